@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import struct
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,17 @@ def one_hot(
     codes: NDArray[Any], n_codes: int, dtype: type = np.float32, amounts: NDArray[Any] | None = None
 ) -> Any:
     """Rows of codes as a sparse matrix, of ones or else of `amounts`."""
-    n_rows, width = codes.shape
-    indices = np.ascontiguousarray(codes, np.int32).ravel()
-    starts = np.arange(n_rows + 1, dtype=np.int32) * np.int32(width)
-    data = np.ones(len(indices), dtype) if amounts is None else amounts.ravel()
-    return sparse.csr_array((data, indices, starts), shape=(n_rows, n_codes), copy=False)
+    matrix = copy.copy(_blank(len(codes), n_codes))
+    matrix.indices = np.ascontiguousarray(codes, np.int32).ravel()
+    matrix.data = np.ones(codes.size, dtype) if amounts is None else amounts.ravel()
+    matrix.indptr = np.arange(len(codes) + 1, dtype=np.int32) * np.int32(codes.shape[1])
+    return matrix
+
+
+@lru_cache(8)
+def _blank(n_rows: int, n_codes: int) -> Any:
+    """A matrix to fill in. SciPy's constructor takes longer than the product of a few hundred rows does."""
+    return sparse.csr_array((n_rows, n_codes))
 
 
 class CostTable:
@@ -31,7 +38,7 @@ class CostTable:
     """
 
     def __init__(self, costs: NDArray[np.float64], scale: int) -> None:
-        whole = np.ascontiguousarray(np.rint(costs.T * scale))
+        whole = np.ascontiguousarray(np.rint(costs * scale).T)
         narrow = whole.max(initial=0) * MAX_ATTRIBUTES < 2**24  # the integers that a float32 holds exactly
         self._table = whole.astype(np.float32) if narrow else whole
         self._lane = "<u4" if narrow else "<u8"
@@ -40,10 +47,6 @@ class CostTable:
     def of_block(self, codes: NDArray[Any]) -> NDArray[Any]:
         """A row of costs for each row of codes."""
         return one_hot(codes, len(self._table), self._table.dtype.type) @ self._table  # type: ignore[no-any-return]
-
-    def of_own(self, codes: NDArray[Any], labels: NDArray[np.intp]) -> NDArray[Any]:
-        """Each row's cost for its own cluster."""
-        return np.einsum("na->n", self._table.take(codes * self._table.shape[1] + labels[:, None]))  # type: ignore[no-any-return]
 
     def of_row(self, row: bytes) -> tuple[int, ...]:
         """The costs of one encoded row."""

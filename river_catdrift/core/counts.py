@@ -6,10 +6,12 @@ counts add up to the cluster's size.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import xlogy
 
 from .codebook import FIRST_CODE, SKIPPED, Codes
 
@@ -17,11 +19,19 @@ Floats: TypeAlias = NDArray[np.float64]
 Labels: TypeAlias = NDArray[np.intp]
 
 
-def count_table(codes: Codes, labels: Labels, n_clusters: int, n_codes: int) -> NDArray[np.intp]:
-    cells = codes + (labels * n_codes)[:, None]
+def table_cells(codes: Codes, labels: Labels, n_codes: int) -> NDArray[np.intp]:
+    """Where each value is in a flat table that has a row per cluster."""
+    return codes + (labels * n_codes)[:, None]
+
+
+def count_cells(cells: NDArray[np.intp], n_clusters: int, n_codes: int) -> NDArray[np.intp]:
     counts = np.bincount(cells.ravel(), minlength=n_clusters * n_codes).reshape(n_clusters, n_codes)
     counts[:, SKIPPED] = 0
     return counts
+
+
+def count_table(codes: Codes, labels: Labels, n_clusters: int, n_codes: int) -> NDArray[np.intp]:
+    return count_cells(table_cells(codes, labels, n_codes), n_clusters, n_codes)
 
 
 def cross_table(
@@ -34,7 +44,8 @@ def cross_table(
 
 def xlogx(m: NDArray[Any]) -> Floats:
     """m ln m, which is 0 at 0."""
-    return m * np.log(np.maximum(m, 1e-300))  # type: ignore[no-any-return]
+    # One call is quicker for a few numbers, and NumPy's vectorised logarithm for many.
+    return xlogy(m, m) if m.size < 200 else m * np.log(np.maximum(m, 1e-300))  # type: ignore[no-any-return]
 
 
 def total_entropy(counts: NDArray[Any], sizes: NDArray[Any], n_attributes: int) -> Floats:
@@ -57,16 +68,23 @@ def incremental_entropy(
     return np.maximum(merged - apart, 0)
 
 
+@lru_cache(8)
+def _entropy_steps(n_bits: int) -> Floats:
+    return np.diff(xlogx(np.arange(max(2**n_bits, 256) + 1))) / np.log(2)  # type: ignore[no-any-return]
+
+
 def entropy_costs(counts: NDArray[np.intp], sizes: NDArray[np.intp]) -> Floats:
     """The bits that each code adds to each cluster. Summed over a row, this is its incremental entropy."""
-    steps = np.diff(xlogx(np.arange(sizes.max(initial=0) + 2))) / np.log(2)
-    costs: Floats = steps[sizes][:, None] - steps[counts]
+    steps = _entropy_steps(max(sizes.tolist(), default=0).bit_length())
+    costs: Floats = steps.take(sizes)[:, None] - steps.take(counts)
     costs[:, SKIPPED] = 0
     return costs
 
 
 def g_statistic(first: NDArray[Any], second: NDArray[Any]) -> Floats:
     """Twice the log-likelihood ratio for two histograms, along the last axis, having different shares."""
-    n_first, n_second = first.sum(axis=-1), second.sum(axis=-1)
-    cells = (xlogx(first) + xlogx(second) - xlogx(first + second)).sum(axis=-1)
-    return 2 * (cells - xlogx(n_first) - xlogx(n_second) + xlogx(n_first + n_second))  # type: ignore[no-any-return]
+    both = first + second
+    tables = np.empty((3, *both.shape))
+    tables[0], tables[1], tables[2] = first, second, both
+    fits = np.add.reduce(xlogx(tables), -1) - xlogx(np.add.reduce(tables, -1))
+    return 2 * (fits[0] + fits[1] - fits[2])  # type: ignore[no-any-return]

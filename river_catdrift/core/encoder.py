@@ -15,7 +15,7 @@ from .codebook import FIRST_CATEGORY, NEW_ATTRIBUTE, SKIPPED, Attribute, Codeboo
 from .errors import RowError
 from .memo import Memo, capacity_for
 from .state import stored
-from .table import Table
+from .table import Column, Table
 from .tokens import MISSING, TIME, Tokens, as_float, token
 from .values import Row, flatten, is_container, name_order, scalar
 
@@ -113,6 +113,7 @@ class Encoder:
         self._rows: Memo[tuple[Any, ...], bytes] | None = None
         self._values: dict[Any, Any] = {}  # one copy of each value in `_rows`
         self._n_encoded = 0
+        self._unspelled: Codes = np.empty(0, np.int32)
 
     def is_literal(self, name: Hashable) -> bool:
         return self.literal or name in self.categories
@@ -207,16 +208,30 @@ class Encoder:
             if (column := columns.get(name)) is None:
                 codes[slot] = self.codebook.encode(name, np.array([MISSING]))
                 continue
-            coded = self.codebook.encode(name, column.tokens)
-            codes[slot] = column.spread(coded)
-            if learning and column.values:
-                for place in np.flatnonzero(coded == self.codebook.unspelled_code(name)).tolist():
-                    spellings = self.spellings.setdefault(name, {})
-                    spellings.setdefault(int(column.tokens[place]), column.values[place])
+            # The pieces of a column mostly share its tokens, which are then coded once.
+            owner = whole if (whole := table.columns[name]).tokens is column.tokens else column
+            if owner.coded is None or owner.coded[0] != self.edition:
+                owner.coded = self.edition, self._code_tokens(name, column, learning)
+            codes[slot] = column.spread(owner.coded[1])
         return Block(
             LazyTokens([columns.get(name) for name in slots], range(stop - start)),
             np.ascontiguousarray(codes.T),
         )
+
+    def _code_tokens(self, name: Hashable, column: Column, learning: bool) -> Codes:
+        coded = self.codebook.encode(name, column.tokens)
+        if learning and column.values:
+            for place in np.flatnonzero(coded == self.codebook.unspelled_code(name)).tolist():
+                self.spellings.setdefault(name, {}).setdefault(
+                    int(column.tokens[place]), column.values[place]
+                )
+        return coded
+
+    def has_strangers(self, codes: Codes) -> bool:
+        """Whether any of these rows' values are not in the codebook."""
+        if len(self._unspelled) != len(self.slots):
+            self._unspelled = np.array(list(map(self.codebook.unspelled_code, self.slots)), np.int32)
+        return bool(np.count_nonzero(codes == self._unspelled))
 
     def recode(self, tokens: Tokens, codes: NDArray[Any] | None = None, old: Codebook | None = None) -> Codes:
         """The codes of stored rows. Their `codes` by an `old` codebook save work on attributes that are the same."""

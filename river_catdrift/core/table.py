@@ -28,6 +28,7 @@ class Column:
     tokens: Tokens
     index: NDArray[Any] | None = None
     values: list[Any] | None = None
+    coded: tuple[int, NDArray[np.int32]] | None = None  # an encoder's edition, and its code for each token
 
     def cut(self, start: int, stop: int) -> Column:
         if self.index is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import struct
 from collections import deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -101,8 +102,12 @@ class Lineage:
     @property
     def timeline(self) -> list[Period]:
         """The whole stream in at most 160 periods, which grow longer as the stream does."""
-        periods = [_unpacked(period) for period in self.outline]
-        return periods if self._current is None else [*periods, _outlined(self._current)]
+        periods = [Period(*_unpacked(period)) for period in self.outline]
+        if last := self._current:
+            periods.append(
+                Period(last.start, last.end, last.sizes, last.outliers, int(last.drift is not None))
+            )
+        return periods
 
     @property
     def links(self) -> list[Evolved]:
@@ -141,32 +146,27 @@ class Lineage:
     def add(self, window: Window) -> None:
         self.windows.append(window)
         self._current = None
-        self._extend(_outlined(window))
+        self._extend(window.start, window.end, window.sizes, window.outliers, int(window.drift is not None))
         while len(self.outline) > MAX_PERIODS:
-            periods, self.outline = self.timeline, []
-            self.period_rows = 2 * max(self.period_rows, (window.end - periods[0].start) // len(periods))
+            periods, self.outline = list(map(_unpacked, self.outline)), []
+            self.period_rows = 2 * max(self.period_rows, (window.end - periods[0][0]) // len(periods))
             for period in periods:
-                self._extend(period)
+                self._extend(*period)
 
-    def _extend(self, period: Period) -> None:
-        if self.outline and period.end - int.from_bytes(self.outline[-1][:8], "little") <= self.period_rows:
-            last = _unpacked(self.outline.pop())
-            sizes = last.sizes | {id: size + last.sizes.get(id, 0) for id, size in period.sizes.items()}
-            period = Period(
-                last.start, period.end, sizes, last.outliers + period.outliers, last.drifts + period.drifts
-            )
-        sizes_by_id = (*period.sizes, *period.sizes.values())
-        numbers = (period.start, period.end, period.outliers, period.drifts, *sizes_by_id)
-        self.outline.append(np.array(numbers, "<i8").tobytes())
+    def _extend(self, start: int, end: int, sizes: dict[int, int], outliers: int, drifts: int) -> None:
+        if self.outline and end - int.from_bytes(self.outline[-1][:8], "little") <= self.period_rows:
+            start, _, earlier, earlier_outliers, earlier_drifts = _unpacked(self.outline.pop())
+            for id, size in sizes.items():
+                earlier[id] = earlier.get(id, 0) + size
+            sizes, outliers, drifts = earlier, outliers + earlier_outliers, drifts + earlier_drifts
+        numbers = start, end, outliers, drifts, *sizes, *sizes.values()
+        self.outline.append(struct.pack(f"<{len(numbers)}q", *numbers))
 
 
-def _outlined(window: Window) -> Period:
-    return Period(window.start, window.end, window.sizes, window.outliers, int(window.drift is not None))
-
-
-def _unpacked(period: bytes) -> Period:
-    start, end, outliers, drifts, *rest = np.frombuffer(period, "<i8").tolist()
-    return Period(start, end, dict(zip(rest[: len(rest) // 2], rest[len(rest) // 2 :])), outliers, drifts)
+def _unpacked(period: bytes) -> tuple[int, int, dict[int, int], int, int]:
+    """A packed period's fields."""
+    start, end, outliers, drifts, *rest = struct.unpack(f"<{len(period) // 8}q", period)
+    return start, end, dict(zip(rest, rest[len(rest) // 2 :])), outliers, drifts
 
 
 def _edges(event: ClusterEvent) -> list[tuple[int, int]]:

@@ -34,7 +34,7 @@ class Representatives(Mapping[int, dict[Hashable, Any]]):
 
     def __init__(self, ids: list[int], counts: NDArray[Any], sizes: NDArray[Any], codebook: Codebook) -> None:
         self.ids, self.sizes, self.codebook = ids, sizes, codebook
-        self.counts = counts.astype(np.min_scalar_type(sizes.max(initial=0)))
+        self.counts = counts.astype(np.min_scalar_type(max(sizes.tolist(), default=0)))
 
     @cached_property
     def _rows(self) -> dict[int, dict[Hashable, Any]]:

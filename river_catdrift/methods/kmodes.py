@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.blocks import Block
 from ..core.codebook import SKIPPED, Codebook, Codes
-from ..core.costs import CostTable, one_hot
+from ..core.costs import CostTable
 from ..core.counts import Labels, count_table, cross_table
 from ..core.encoder import Encoder
 from ..core.state import stored
@@ -30,39 +30,62 @@ def mismatch_costs(modes: NDArray[np.intp], n_codes: int) -> NDArray[np.float64]
     return costs
 
 
-def first_modes(codes: Codes, k: int, rng: np.random.Generator, init: Init) -> NDArray[np.intp]:
-    """Up to k distinct rows. k-modes++ draws a few that are far from those so far, and keeps the best."""
-    chosen = [int(rng.integers(len(codes)))]
-    nearest = (codes != codes[chosen[0]]).sum(axis=1)
-    while len(chosen) < k and nearest.any():
-        odds = np.cumsum(nearest**2 if init == "k-modes++" else nearest > 0)
-        draws = odds.searchsorted(rng.random(3 if init == "k-modes++" else 1) * odds[-1], "right")
-        distances = np.minimum(nearest, (codes != codes[draws][:, None]).sum(axis=2, dtype=np.int16))
-        best = distances.sum(axis=1).argmin()
-        chosen.append(int(draws[best]))
-        nearest = distances[best]
-    return codes[chosen].astype(np.intp)
+class Rows:
+    """A block of rows to cluster. Modes here have a code per slot."""
 
+    def __init__(self, codes: Codes, codebook: Codebook) -> None:
+        self.codes, self.codebook = codes, codebook
+        # Narrow columns compare many rows per instruction.
+        self._columns = np.ascontiguousarray(codes.T, np.min_scalar_type(len(codebook)))
+        self._sum_type = np.min_scalar_type(codes.shape[1])
 
-def settle(codes: Codes, modes: NDArray[np.intp], codebook: Codebook) -> tuple[Labels, float]:
-    """Assign rows and update modes until nothing moves. Gives labels without gaps, and the total mismatch."""
-    rows = one_hot(codes, len(codebook))
-    labels = np.full(len(codes), -1)
-    for _ in range(_MAX_ROUNDS):
-        distances = rows @ np.ascontiguousarray(mismatch_costs(modes, len(codebook)).T, np.float32)
-        previous, labels = labels, distances.argmin(axis=1)
-        used = np.bincount(labels) > 0
-        labels = (np.cumsum(used) - 1)[labels]
-        if (labels == previous).all():
-            break
-        modes = codebook.best(count_table(codes, labels, int(used.sum()), len(codebook)))
-    return labels, float(distances.min(axis=1).sum(dtype=np.float64))
+    def modes(self, counts: NDArray[np.intp]) -> NDArray[Any]:
+        best = np.full((len(counts), len(self.codebook.attributes) + 1), SKIPPED)
+        best[:, :-1] = self.codebook.best(counts)
+        return best.take(self.codebook.owners.take(self.codes[0]), axis=1)  # type: ignore[no-any-return]
+
+    def mismatches(self, modes: NDArray[Any]) -> NDArray[Any]:
+        """By mode and row."""
+        counts = np.empty((len(modes), len(self.codes)), self._sum_type)
+        for mode, own in zip(modes.astype(self._columns.dtype)[..., None], counts):
+            np.add.reduce((self._columns != mode).view(np.uint8), 0, self._sum_type, own)
+        return counts
+
+    def first_modes(self, k: int, rng: np.random.Generator, init: Init) -> Codes:
+        """Up to k distinct rows. k-modes++ draws a few that are far from those so far, and keeps the best."""
+        chosen = [int(rng.integers(len(self.codes)))]
+        nearest = self.mismatches(self.codes[chosen])[0].astype(np.intp)
+        while len(chosen) < k and np.count_nonzero(nearest):
+            odds = np.add.accumulate(nearest * nearest if init == "k-modes++" else np.sign(nearest))
+            draws = odds.searchsorted(rng.random(3 if init == "k-modes++" else 1) * odds[-1], "right")
+            distances = np.minimum(nearest, self.mismatches(self.codes.take(draws, axis=0)))
+            best = np.add.reduce(distances, 1).argmin()
+            chosen.append(draws.item(best))
+            nearest = distances[best]
+        return self.codes[chosen]
+
+    def settle(self, modes: NDArray[Any]) -> tuple[Labels, float]:
+        """Assign rows and update modes until nothing moves. Gives labels without gaps, and the total mismatch."""
+        for _ in range(_MAX_ROUNDS):
+            distances = self.mismatches(modes)
+            labels = distances.argmin(axis=0)
+            used = np.bincount(labels).nonzero()[0]
+            if len(used) < len(modes):
+                labels = used.searchsorted(labels)
+            previous, modes = (
+                modes[used],
+                self.modes(count_table(self.codes, labels, len(used), len(self.codebook))),
+            )
+            if not np.count_nonzero(modes != previous):
+                break
+        return labels, float(distances.min(axis=0).sum())
 
 
 def kmodes(
     codes: Codes, codebook: Codebook, k: int, rng: np.random.Generator, init: Init = "k-modes++"
 ) -> Labels:
-    return settle(codes, first_modes(codes, k, rng, init), codebook)[0]
+    rows = Rows(codes, codebook)
+    return rows.settle(rows.first_modes(k, rng, init))[0]
 
 
 @stored("kmodes")
@@ -106,13 +129,14 @@ class OnlineKModes(CodedEngine):
         before = np.concatenate([self.ids[self.labels], predicted])[-self.window_size :]
         rows = rows[-self.window_size :]
         self.n_done += len(block)
-        labels, mismatch = settle(rows, codebook.best(counts), codebook) if self._ids else (before, np.inf)
+        window = Rows(rows, codebook)
+        labels, mismatch = window.settle(window.modes(counts)) if self._ids else (before, np.inf)
         # A fresh start now and then gets out of a poor optimum, and fills clusters that ran empty.
         if self.n_done - self.restarted_at >= min(self.restarted_at, 2 * self.window_size) // 2 or (
             labels.max() + 1 < self.n_clusters and mismatch
         ):
             self.restarted_at = self.n_done
-            fresh = settle(rows, first_modes(rows, self.n_clusters, self.rng, "k-modes++"), codebook)
+            fresh = window.settle(window.first_modes(self.n_clusters, self.rng, "k-modes++"))
             labels = fresh[0] if fresh[1] < 0.98 * mismatch else labels
         self.ids = match(cross_table(before, labels, self.n_clusters, labels.max() + 1))
         unmatched = self.ids < 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..core.blocks import Block, stacked
-from ..core.codebook import NEW_ATTRIBUTE, OTHER, Codebook, Codes
+from ..core.codebook import OTHER, Codebook, Codes
 from ..core.encoder import Encoder
 from ..core.tokens import MISSING
 
@@ -18,9 +18,9 @@ def joined(encoder: Encoder, stored: Codes, new: Block) -> Codes:
     """The codes of the stored rows and then the new, with the codebook first extended to every new value."""
     width, codebook = len(encoder.slots), encoder.codebook
     codes = stacked([stored, new.codes], width)
-    seen = np.bincount(new.codes.ravel(), minlength=len(codebook))
-    if not seen[NEW_ATTRIBUTE] and not seen[codebook.starts + OTHER].any():
+    if not encoder.has_strangers(codes[len(stored) :]):
         return codes
+    seen = np.bincount(new.codes.ravel(), minlength=len(codebook))
     tokens = stacked([codebook.tokens_of(stored), new.tokens], width)
     kept = np.flatnonzero((tokens != MISSING).any(axis=0))
     attributes = []

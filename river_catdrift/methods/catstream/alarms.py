@@ -16,7 +16,7 @@ from ...core.encoder import Encoder
 from ...core.tokens import MISSING
 from ...evolution import DriftKind, ValueChange
 from .dependence import inflation
-from .explain import Sides, content_change, find_onset, share_kind, value_changes
+from .explain import Mixes, Sides, content_change, find_onset, value_changes
 from .fit import Fit
 from .lead_fall import FitTest, clearness, leads
 from .memory import fingerprints
@@ -31,12 +31,11 @@ _MOVES_TRIED = 6
 
 @dataclass(slots=True)
 class Change:
-    """The last `n_after` of the last `n_rows` rows came after it. `before` and `after` count them by lane."""
+    """The last `n_after` of the last `n_rows` rows came after it."""
 
     kind: DriftKind
     values: tuple[ValueChange, ...]
-    before: Floats
-    after: Floats
+    mixes: Mixes
     n_rows: int
     n_after: int
     gradual: bool
@@ -61,7 +60,8 @@ class Inquiry:
 
     def into_shift(self, shift: Shift, test: ShareTest) -> Change | None:
         """The change, unless the stream's repeats explain the shift. The test learns of those repeats."""
-        n_window, lanes = int(shift.after.sum()), self.recent.tail(2, MAX_RUNS, 0).astype(np.uint8)
+        n_before, n_window = sum(shift.before.tolist()), sum(shift.after.tolist())
+        lanes = self.recent.last_lanes(MAX_RUNS).astype(np.uint8)
         of_rows = 1.0
         if 4 * np.count_nonzero(lanes[1:] != lanes[:-1]) < len(lanes):  # the stored rows may go further back
             lanes, of_rows = self._settled_lanes(), self._of_rows(n_window)
@@ -70,19 +70,21 @@ class Inquiry:
             test.inflation = max(test.inflation, of_rows)
         if not shift.holds_with(test.inflation):
             return None
-        was, now = ((counts + 0.1) / (counts + 0.1).sum() for counts in (shift.before, shift.after))
-        scores = np.log(now / was)[lanes[-min(self.n_calm, 3 * n_window + 64) :]]
+        odds = np.log((shift.after + 0.1) / (shift.before + 0.1))
+        odds += math.log((n_before + 0.1 * len(odds)) / (n_window + 0.1 * len(odds)))
+        scores = odds.take(lanes[-min(self.n_calm, 3 * n_window + 64) :])
         n_after, gradual = find_onset(scores)
         sides = self._sides(n_after, test.inflation)
-        before, after = sides.counts()
-        if n_window > max(len(scores) // 2, _CONTEXT):  # the test saw further back than the stored rows do
-            before, after = shift.before, shift.after
-        rises = after / after.sum() - before / before.sum()
-        if rises[-1] < 0.25 * np.maximum(rises, 0).sum():
-            kind, values, of_content = share_kind(before, after), value_changes(sides), False
+        # The test can see further back than the stored rows do.
+        is_long = n_window > max(len(scores) // 2, _CONTEXT)
+        mixes = Mixes(shift.before, shift.after) if is_long else sides.mixes()
+        if mixes.rises[-1] < 0.125 * sum(
+            map(abs, mixes.rises)
+        ):  # of the rows that moved, under a quarter fit nothing
+            kind, values, of_content = mixes.kind(), value_changes(sides), False
         else:
             kind, values, of_content = *content_change(sides, of_misfits=True), True
-        return Change(kind, values, before, after, len(sides.lanes), sides.n_after, gradual, of_content)
+        return Change(kind, values, mixes, len(sides.lanes), sides.n_after, gradual, of_content)
 
     def into_moves(self, moves: list[Move], test: ValueTest) -> Change | None:
         """The change for the first move that the stream's repeats don't explain."""
@@ -120,7 +122,7 @@ class Inquiry:
         n_after, gradual = find_onset(scores)
         sides = self._sides(n_after, repeats)
         kind, values = content_change(sides, of_misfits=False)
-        return Change(kind, values, *sides.counts(), len(sides.lanes), sides.n_after, gradual, True)
+        return Change(kind, values, sides.mixes(), len(sides.lanes), sides.n_after, gradual, True)
 
     def into_runs(
         self, slots: list[int], creeping: list[Hashable], rows_per_false_alarm: float
@@ -145,7 +147,7 @@ class Inquiry:
         sides = self._sides(shortest, 1)
         is_new = not values[0].before and values[0].attribute not in creeping
         return Change(
-            "attribute", tuple(values[:5]), *sides.counts(), len(sides.lanes), sides.n_after, False, is_new
+            "attribute", tuple(values[:5]), sides.mixes(), len(sides.lanes), sides.n_after, False, is_new
         )
 
     def _of_rows(self, n_rows: int) -> float:
@@ -160,9 +162,11 @@ class Inquiry:
         if n_rows > MAX_RUNS:
             n_rows = min(n_rows, len(self.places))
         n_after = max(min(n_after, n_rows * 7 // 8), 1)
-        codes, lanes = (self.recent.tail(field, n_rows, width) for field in (1, 2))
-        tokens = partial(self.recent.tail, 0, n_after, width)
-        return Sides(self.fit, self.encoder, codes, lanes.astype(np.intp), n_after, tokens, max(repeats, 1))
+        codes, lanes = self.recent.last_codes(n_rows, width), self.recent.last_lanes(n_rows)
+        tokens = partial(self.recent.last_tokens, n_after, width)
+        return Sides(
+            self.fit, self.encoder, codes, lanes.astype(np.intp, copy=False), n_after, tokens, max(repeats, 1)
+        )
 
 
 def _earlier(n_rows: int, n_suspect: int) -> slice:

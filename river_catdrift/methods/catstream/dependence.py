@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.counts import Labels, cross_table, g_statistic
+from ...core.counts import g_statistic
 
 # A longer run is a regime, and leaving it is a drift. Until there are a few runs, the bar is lower.
 _LONGEST_RUN, _LONGEST_FIRST_RUN, _FEW_RUNS = 200, 64, 4
@@ -21,7 +21,7 @@ def inflation(symbols: NDArray[Any], *, bursts: bool = True) -> float:
     """How many rows say as much as one independent row would. Below 1 if the symbols alternate."""
     if symbols.dtype.itemsize > 1:
         symbols = np.unique(symbols, return_inverse=True)[1]
-    of_runs, of_bursts = _from_runs(symbols), _from_bursts(symbols.astype(np.intp)) if bursts else 1.0
+    of_runs, of_bursts = _from_runs(symbols), _from_bursts(symbols) if bursts else 1.0
     # Beyond what runs explain, part of a slow swing lies unseen between the blocks, hence the factor.
     return 2 * of_bursts if of_bursts > _CHANCE_BURSTS * max(of_runs, 1) else of_runs
 
@@ -63,7 +63,7 @@ def _from_runs(symbols: NDArray[Any]) -> float:
     return 0.5 if estimate < 0.3 and len(ends) > 50 and 2 * len(ends) > n else 1.0
 
 
-def _from_bursts(symbols: Labels) -> float:
+def _from_bursts(symbols: NDArray[Any]) -> float:
     """How much more than by chance a block of rows usually differs from the next but one.
 
     This sees sessions and cycles in which the symbols still vary. As a median, it ignores a few real drifts.
@@ -71,9 +71,10 @@ def _from_bursts(symbols: Labels) -> float:
     size = min(_BLOCK, len(symbols) // _FEWEST_BLOCKS)
     if size < _SHORTEST_BLOCK:
         return 1.0
-    n_blocks = len(symbols) // size
-    blocks = np.arange(n_blocks).repeat(size)
-    counts = cross_table(blocks, symbols[: len(blocks)], n_blocks, int(symbols.max()) + 1)
-    freedom = np.maximum((counts[2:] + counts[:-2] > 0).sum(axis=1) - 1, 1)
-    ratios = np.sort(g_statistic(counts[2:], counts[:-2]) / freedom)
+    n_blocks, n_symbols = len(symbols) // size, symbols.item(symbols.argmax()) + 1
+    cells = np.arange(0, n_blocks * n_symbols, n_symbols).repeat(size) + symbols[: n_blocks * size]
+    counts = np.bincount(cells, minlength=n_blocks * n_symbols).reshape(n_blocks, n_symbols)
+    earlier, later = counts[:-2], counts[2:]
+    n_seen = np.add.reduce(np.sign(earlier + later), 1).tolist()
+    ratios = sorted(g / max(n - 1, 1) for g, n in zip(g_statistic(later, earlier).tolist(), n_seen))
     return float(ratios[len(ratios) // 2])

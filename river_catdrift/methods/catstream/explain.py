@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def find_onset(scores: Floats) -> tuple[int, bool]:
 
     `scores` are the rows' log-likelihood ratios of "after" to "before".
     """
-    n_after = int(np.cumsum(scores[::-1]).argmax()) + 1
+    n_after = int(np.add.accumulate(scores[::-1]).argmax()) + 1
     if n_after < _SLOW or len(scores) - n_after < _SLOW // 2:
         return n_after, False
     # Which explains the scores better: the best step, or the best ramp up to now?
@@ -40,11 +41,34 @@ def find_onset(scores: Floats) -> tuple[int, bool]:
     return (int(ramp.argmax()) + 1, True) if ramp.max() > step.max() else (n_after, False)
 
 
-def lane_counts(lanes: NDArray[Any], n_after: int, fit: Fit) -> tuple[Floats, Floats]:
-    before, after = (
-        np.bincount(part, minlength=fit.n_lanes) for part in (lanes[:-n_after], lanes[-n_after:])
-    )
-    return before.astype(float), after.astype(float)
+class Mixes:
+    """The lanes' counts before and after a change, and their shares."""
+
+    def __init__(self, before: NDArray[Any], after: NDArray[Any]) -> None:
+        self.before, self.after = before, after
+        earlier, later = before.tolist(), after.tolist()
+        self.n_before, self.n_after = sum(earlier), sum(later)
+        self.was: list[float] = [count / (self.n_before or 1) for count in earlier]
+        self.now: list[float] = [count / self.n_after for count in later]
+        self.rises: list[float] = list(map(sub, self.now, self.was))
+        # By how much each lane adds to the evidence of a shift.
+        surprises = [-abs(now**0.5 - was**0.5) for was, now in zip(self.was, self.now)]
+        self._ranked = sorted(range(len(surprises)), key=surprises.__getitem__)
+
+    @classmethod
+    def of(cls, lanes: NDArray[Any], n_after: int, fit: Fit) -> Mixes:
+        n_lanes = fit.n_lanes
+        return cls(np.bincount(lanes[:-n_after], None, n_lanes), np.bincount(lanes[-n_after:], None, n_lanes))
+
+    def changes(self, fit: Fit) -> tuple[ShareChange, ...]:
+        ids, names = [*fit.ids, -1], fit.names
+        lanes = [lane for lane in self._ranked[:_MOST_MOVES] if abs(self.rises[lane]) >= 0.01]
+        return tuple([ShareChange(ids[i], self.was[i], self.now[i], names[i]) for i in lanes])
+
+    def kind(self) -> DriftKind:
+        lane = self._ranked[self._ranked[0] == len(self.now) - 1]  # the first that is a cluster
+        is_gone = not self.now[lane] and self.before[lane] * self.n_after >= _MISSED_ROWS * self.n_before
+        return "vanished_cluster" if is_gone else "shares"
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,57 +97,42 @@ class Sides:
                 value = Interval(float(numbers.min()), float(numbers.max()))
         return name, value
 
-    def counts(self) -> tuple[Floats, Floats]:
-        return lane_counts(self.lanes, self.n_after, self.fit)
+    def mixes(self) -> Mixes:
+        return Mixes.of(self.lanes, self.n_after, self.fit)
 
-    def tallies(self, lanes: Labels, n_lanes: int) -> tuple[Floats, Floats]:
-        cut, n_codes = len(lanes) - self.n_after, len(self.fit.codebook)
-        counts = tally(self.codes, lanes + n_lanes * (np.arange(len(lanes)) >= cut), 2 * n_lanes, n_codes)
-        return counts[:n_lanes].astype(float), counts[n_lanes:].astype(float)
-
-
-def _surprises(before: Floats, after: Floats) -> Floats:
-    """How much each lane adds to the evidence of a shift."""
-    return (np.sqrt(after / after.sum()) - np.sqrt(before / max(before.sum(), 1))) ** 2  # type: ignore[no-any-return]
+    def tallies(self, lanes: Labels, n_lanes: int) -> Floats:
+        """The tallies of the rows before the change and after it, if the rows were in these lanes."""
+        lanes = lanes.copy()
+        lanes[-self.n_after :] += n_lanes
+        return tally(self.codes, lanes, 2 * n_lanes, len(self.fit.codebook), float).reshape(2, n_lanes, -1)
 
 
-def share_changes(fit: Fit, before: Floats, after: Floats) -> tuple[ShareChange, ...]:
-    was, now, ids = (before / max(before.sum(), 1)).tolist(), (after / after.sum()).tolist(), [*fit.ids, -1]
-    lanes = np.argsort(-_surprises(before, after), kind="stable")[:_MOST_MOVES].tolist()
-    return tuple(
-        ShareChange(ids[i], was[i], now[i], fit.names[i]) for i in lanes if abs(now[i] - was[i]) >= 0.01
-    )
-
-
-def share_kind(before: Floats, after: Floats) -> DriftKind:
-    lane = _surprises(before, after)[:-1].argmax()
-    missed = before[lane] * after.sum() / before.sum()
-    return "vanished_cluster" if not after[lane] and missed >= _MISSED_ROWS else "shares"
-
-
-def _attribute_g(fit: Fit, before: Floats, after: Floats) -> Floats:
-    """For each lane and attribute, how far G is above what chance gives."""
-    cells = xlogx(before) + xlogx(after) - xlogx(before + after)
-    by_attribute = np.add.reduceat(cells - (before + after > 0), fit.codebook.starts, axis=1) + 1
-    return 2 * (by_attribute - cells[:, :1])  # type: ignore[no-any-return]
+def _attribute_g(fit: Fit, tallies: Floats) -> Floats:
+    """For each lane and attribute, how far G between two tallies is above what chance gives."""
+    both, apart = tallies[0] + tallies[1], xlogx(tallies)
+    cells = apart[0] + apart[1] - xlogx(both)
+    return 2 * (np.add.reduceat(cells - np.sign(both), fit.codebook.starts, 1) + (1 - cells[:, :1]))  # type: ignore[no-any-return]
 
 
 def _top_values(
-    sides: Sides, before: Floats, after: Floats, ranked: list[tuple[int, int]], named: bool
+    sides: Sides, tallies: Floats, ranked: list[tuple[int, int]], named: bool
 ) -> list[ValueChange]:
     """For each lane and attribute, the value that rose most. For the first, also the one that fell most."""
     fit = sides.fit
     changes: list[ValueChange] = []
-    was, now = before / np.maximum(before[:, :1], 1), after / np.maximum(after[:, :1], 1)
+    shares = tallies / np.maximum(tallies[..., :1], 1)
+    rises = shares[1] - shares[0]
     for lane, attribute in ranked:
-        start = int(fit.codebook.starts[attribute])
-        moves = (now[lane] - was[lane])[start : start + fit.codebook.attributes[attribute].n_codes]
-        for code in (start + int(moves.argmax()), start + int(moves.argmin()))[
-            : 1 if changes or not named else 2
-        ]:
-            shares = float(was[lane, code]), float(now[lane, code])
+        start = fit.codebook.starts.item(attribute)
+        own = rises[lane, start : start + fit.codebook.attributes[attribute].n_codes].tolist()
+        for pick in (max, min) if named and not changes else (max,):
+            code = start + own.index(pick(own))
             cluster = fit.ids[lane] if named and len(fit.ids) > 1 else None
-            changes.append(ValueChange(*sides.decode(code), *shares, cluster))
+            changes.append(
+                ValueChange(
+                    *sides.decode(code), shares.item(0, lane, code), shares.item(1, lane, code), cluster
+                )
+            )
     return changes[:_MOST_MOVES]
 
 
@@ -131,10 +140,10 @@ def value_changes(sides: Sides) -> tuple[ValueChange, ...]:
     """The values whose share of all rows moved most."""
     if not sides.fit.codebook.attributes:
         return ()
-    before, after = sides.tallies(np.zeros(len(sides.lanes), np.intp), 1)
-    scores = _attribute_g(sides.fit, before, after)[0]
-    ranked = [(0, a) for a in np.argsort(-scores, kind="stable")[:3].tolist() if scores[a] > 2]
-    return tuple(_top_values(sides, before, after, ranked, named=False))
+    tallies = sides.tallies(np.zeros(len(sides.lanes), np.intp), 1)
+    scores = _attribute_g(sides.fit, tallies)[0].tolist()
+    best = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[:3]
+    return tuple(_top_values(sides, tallies, [(0, a) for a in best if scores[a] > 2], named=False))
 
 
 def content_change(sides: Sides, *, of_misfits: bool) -> tuple[DriftKind, tuple[ValueChange, ...]]:
@@ -145,8 +154,8 @@ def content_change(sides: Sides, *, of_misfits: bool) -> tuple[DriftKind, tuple[
     misfits = np.flatnonzero(sides.lanes == k)
     nearest = sides.lanes.copy()
     nearest[misfits] = fit.costs_of(sides.codes[misfits])[:, :k].argmin(axis=1)
-    before, after = sides.tallies(nearest, k)
-    scores = _attribute_g(fit, before, after) / sides.inflation
+    before, after = tallies = sides.tallies(nearest, k)
+    scores = _attribute_g(fit, tallies) / sides.inflation
     by_attribute = np.maximum(scores - 2, 0).sum(axis=0)
     changed = np.flatnonzero(
         by_attribute > max(0.25 * by_attribute.max(), min(_CLEAR_G, 0.99 * by_attribute.max()))
@@ -157,14 +166,14 @@ def content_change(sides: Sides, *, of_misfits: bool) -> tuple[DriftKind, tuple[
     # If the values are as common as ever, they have only been combined anew.
     is_after = np.arange(len(nearest)) >= len(nearest) - sides.n_after
     odd = np.flatnonzero(is_after & (sides.lanes == k)) if of_misfits else np.flatnonzero(is_after)
-    odd_counts = tally(sides.codes[odd], np.zeros(len(odd), np.intp), 1, len(fit.codebook)).astype(float)
-    overall = _attribute_g(fit, before.sum(axis=0)[None], odd_counts)[0] / sides.inflation
+    odd_counts = tally(sides.codes[odd], np.zeros(len(odd), np.intp), 1, len(fit.codebook), float)
+    overall = _attribute_g(fit, np.array([before.sum(axis=0)[None], odd_counts]))[0] / sides.inflation
     if len(changed) and overall[changed].mean() < min(3, 0.25 * by_attribute[changed].mean()) and k > 1:
         return "dependence", _pair_changes(sides, before, after, ranked)
     if len(changed) <= max(1, len(by_attribute) // 5) or (
         not of_misfits and not (is_after & (sides.lanes == k)).any()
     ):
-        return "attribute", tuple(_top_values(sides, before, after, ranked, named=True))
+        return "attribute", tuple(_top_values(sides, tallies, ranked, named=True))
     return "new_cluster", value_changes(sides)
 
 

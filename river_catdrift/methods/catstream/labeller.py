@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from operator import add
 from typing import Any
 
@@ -15,7 +14,13 @@ from ..coded import Ids
 from .fit import MAX_SWAY, SCALE, Fit
 from .value_moves import BLOCK
 
-_GAINS = [round(math.log(size + 1) * SCALE) for size in range(BLOCK + 1)]
+_GAINS = np.rint(np.log(np.arange(1, BLOCK + 2)) * SCALE).astype(np.intp)
+
+
+def sways_after(sizes: NDArray[np.intp]) -> NDArray[np.intp]:
+    """What each cluster costs extra after about a block of rows with these sizes of lanes, along the last axis."""
+    gains = _GAINS.take(sizes[..., :-1], mode="clip")
+    return np.minimum(np.maximum.reduce(gains, axis=-1, keepdims=True) - gains, MAX_SWAY)  # type: ignore[no-any-return]
 
 
 @stored("labeller")
@@ -33,9 +38,7 @@ class Labeller:
 
     def follow(self, sizes: NDArray[Any]) -> None:
         """Lean towards the lanes' sizes in about a block of rows."""
-        gains = [_GAINS[min(int(size), BLOCK)] for size in sizes.tolist()[:-1]]
-        top = max(gains)
-        self.sway = [min(top - gain, MAX_SWAY) for gain in gains]
+        self.sway = sways_after(sizes.astype(np.intp)).tolist()
 
     def of_row(self, row: bytes) -> int:
         lane, close_costs = self.fit.judge(row)
@@ -44,7 +47,16 @@ class Labeller:
             lane = totals.index(min(totals))
         return self._ids[lane]
 
-    def of_block(self, costs: NDArray[Any], lanes: Labels) -> Ids:
+    def of_rows(
+        self, costs: NDArray[Any], lanes: Labels, turns: NDArray[np.intp] | None = None, first: int = 0
+    ) -> Ids:
+        """`turns` are the sways that take over at row `first`, and every `BLOCK` rows from there."""
+        lengths = [len(costs)] if turns is None else [first] + [BLOCK] * len(turns)
         # Whether a row fits at all doesn't depend on the shares, so the last lane is put out of reach.
-        swayed = (costs + np.array([*self.sway, np.inf], np.float32)).argmin(axis=1)
-        return self._id_array.take(np.where(lanes == len(self.sway), lanes, swayed))
+        sways = np.empty((len(lengths), len(self._ids)), costs.dtype)
+        sways[:, -1], sways[0, :-1], sways[1:, :-1] = np.inf, self.sway, 0 if turns is None else turns
+        totals = sways.repeat(lengths, axis=0)[: len(costs)]
+        totals += costs
+        swayed = totals.argmin(axis=1)
+        swayed[lanes == len(self.sway)] = -1
+        return self._id_array.take(swayed)  # type: ignore[no-any-return]

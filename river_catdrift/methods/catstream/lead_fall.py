@@ -61,19 +61,20 @@ class FitTest:
     def restart(self) -> None:
         self.earlier, self.previous = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)  # lead, variance and rows
 
-    def add(self, counts: NDArray[np.float32], rows_per_false_alarm: float) -> tuple[float, int, int, float]:
+    def sums(self, counts: NDArray[np.float32], lanes: Labels) -> list[list[float]]:
+        """What `add` needs to know of each block. The tallies have a row for each of `lanes`."""
+        tables = self.tables.take(lanes, axis=1).reshape(len(self.tables), -1)
+        return np.vecdot(counts.reshape(len(counts), 1, -1), tables).tolist()  # type: ignore[no-any-return]
+
+    def add(self, sums: list[float], rows_per_false_alarm: float) -> tuple[float, int, int, float]:
         """A block's strain, its values outside the codebook, and the rows in which the lead fell, with how clearly."""
-        strain, n_strangers, lead, variance, n_rows = np.einsum("tlc,lc->t", self.tables, counts).tolist()
+        strain, n_strangers, lead, variance, n_rows = sums
         block = lead, variance, n_rows
         before = _plus(self.earlier, self.previous)
         last, last_two = _fall(before, block), _fall(self.earlier, _plus(self.previous, block))
         self.earlier, self.previous = before, block
-        return (
-            strain,
-            int(n_strangers),
-            BLOCK * (1 + (last_two > last)),
-            max(last, last_two) / _bar(rows_per_false_alarm),
-        )
+        excess = max(last, last_two) / _bar(rows_per_false_alarm) if last or last_two else 0.0
+        return strain, int(n_strangers), BLOCK * (1 + (last_two > last)), excess
 
 
 def clearness(falls: Floats, n_after: int, rows_per_false_alarm: float) -> float:

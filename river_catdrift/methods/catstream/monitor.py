@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.codebook import Codes
+from ...core.counts import Labels
 from ...core.state import stored
 from .alarms import Change, Inquiry
 from .dependence import inflation
@@ -49,6 +51,22 @@ class Monitor:
         self.fits = FitTest(fit, refit.costs)
         return lanes
 
+    def look_ahead(
+        self, codes: Codes, lanes: Labels, lengths: list[int], rate: float
+    ) -> tuple[NDArray[np.intp], list[list[float]]]:
+        """Tally blocks of these lengths at once. Returns their lanes' sizes, and their sums for the test of fit."""
+        n_blocks, (n_lanes, n_codes) = len(lengths), self.values.total.shape
+        blocks = np.arange(n_blocks).repeat(lengths)
+        sizes = np.bincount(blocks * n_lanes + lanes, minlength=n_blocks * n_lanes).reshape(n_blocks, n_lanes)
+        # Of a model with many clusters, few have rows at any time.
+        used = (self.values.open_sizes() + np.add.reduce(sizes)).nonzero()[0]
+        places = np.empty(n_lanes, np.intp)
+        places[used] = np.arange(len(used))
+        counts = tally(codes, blocks * len(used) + places.take(lanes), n_blocks * len(used), n_codes)
+        counts = counts.reshape(n_blocks, len(used), n_codes)
+        self.values.look_ahead(counts, used, rate)
+        return sizes, self.fits.sums(counts, used)
+
     def fade(self) -> None:
         """Let what was learned of the stream's repeats fade. If it still holds, the next inquiry finds it again."""
         self.shares.inflation = min(self.shares.inflation, max(1, _FADING * self.shares.inflation))
@@ -61,9 +79,8 @@ class Monitor:
         """Test the values of the last few rows, out of turn. `uncounted` is the tally of an unfinished block."""
         total, width = self.values.total + uncounted, len(inquiry.encoder.slots)
         for n_rows in lengths:
-            codes, lanes = (
-                inquiry.recent.tail(field, min(n_rows, inquiry.n_calm), width) for field in (1, 2)
-            )
+            n_rows, recent = min(n_rows, inquiry.n_calm), inquiry.recent
+            codes, lanes = recent.last_codes(n_rows, width), recent.last_lanes(n_rows)
             counts = tally(codes, lanes, *total.shape)
             if change := inquiry.into_moves(self.values.compare(total - counts, counts, rate), self.values):
                 return change

@@ -16,7 +16,8 @@ from ...core.tokens import Tokens
 MAX_RUNS = 1024
 MAX_ROWS = 8192
 
-_Part = tuple[Any, ...]  # tokens, codes and lanes, and once settled repeats
+_Part = tuple[Any, ...]
+_TOKENS, _CODES, _LANES, _REPEATS = range(4)  # its fields; only a settled part has the last
 
 
 @stored("recent")
@@ -43,39 +44,50 @@ class Recent:
         if self.n_unsettled <= most_unsettled:
             return
         # A change of lane is a change of row, so enough of those show that the older rows aren't needed.
-        changes = np.flatnonzero(np.diff(np.concatenate([part[2] for part in self.unsettled])))
+        changes = np.flatnonzero(np.diff(np.concatenate([part[_LANES] for part in self.unsettled])))
         needed = self.n_unsettled - int(changes[-MAX_RUNS]) if len(changes) >= MAX_RUNS else self.n_unsettled
         if 2 * needed > most_unsettled:
             self.settle(width)
-        while self.unsettled and self.n_unsettled - len(self.unsettled[0][2]) >= needed:
-            self.n_unsettled -= len(self.unsettled.pop(0)[2])
+        while self.unsettled and self.n_unsettled - len(self.unsettled[0][_LANES]) >= needed:
+            self.n_unsettled -= len(self.unsettled.pop(0)[_LANES])
 
-    def tail(self, field: int, n_rows: int, width: int) -> NDArray[Any]:
-        """The tokens (0), codes (1) or lanes (2) of up to `MAX_RUNS` last rows, without settling."""
-        parts = [part[field] for part in _last(self.unsettled, n_rows)]
-        if n_rows > self.n_unsettled:
-            parts.insert(
-                0, (self.tokens, self.codes, self.lanes)[field][self.last(n_rows - self.n_unsettled)]
-            )
-        return np.concatenate(parts) if field == 2 else stacked(parts, width)
+    def last_tokens(self, n_rows: int, width: int) -> Tokens:
+        return stacked(self._tail(_TOKENS, self.tokens, n_rows), width)
+
+    def last_codes(self, n_rows: int, width: int) -> NDArray[Any]:
+        return stacked(self._tail(_CODES, self.codes, n_rows), width)
+
+    def last_lanes(self, n_rows: int) -> NDArray[Any]:
+        return np.concatenate(self._tail(_LANES, self.lanes, n_rows))
+
+    def _tail(self, field: int, settled: NDArray[Any], n_rows: int) -> list[Any]:
+        """One field of up to `MAX_RUNS` last rows, in parts, without settling."""
+        parts = []
+        for part in reversed(self.unsettled):
+            parts.append(part[field][-n_rows:])
+            if (n_rows := n_rows - len(part[_LANES])) <= 0:
+                break
+        else:
+            parts.append(settled[self.last(n_rows)])
+        return parts[::-1]
 
     def settle(self, width: int) -> None:
         if not self.unsettled and self.tokens.shape[1] == width:
             return
         unsettled, self.unsettled, self.n_unsettled = self.unsettled, [], 0
         parts: list[_Part] = [(self.tokens, self.codes, self.lanes, self.repeats)]
-        parts += [(*part, np.ones(len(part[2]), np.uint16)) for part in unsettled]
+        parts += [(*part, np.ones(len(part[_LANES]), np.uint16)) for part in unsettled]
         # Unless the stream repeats itself a lot, the last rows alone fill the buffer.
         enough = MAX_RUNS + MAX_RUNS // 8
         if (
             self._collapse(_last(parts, enough), width) <= MAX_RUNS
-            and sum(len(part[2]) for part in parts) > enough
+            and sum(len(part[_LANES]) for part in parts) > enough
         ):
             self._collapse(parts, width)
 
     def _collapse(self, parts: list[_Part], width: int) -> int:
-        tokens, codes = (stacked([part[i] for part in parts], width) for i in (0, 1))
-        lanes, repeats = (np.concatenate([part[i] for part in parts]) for i in (2, 3))
+        tokens, codes = (stacked([part[i] for part in parts], width) for i in (_TOKENS, _CODES))
+        lanes, repeats = (np.concatenate([part[i] for part in parts]) for i in (_LANES, _REPEATS))
         differs = tokens[1:] != tokens[:-1]
         if not codes.all():
             differs &= (codes[1:] != SKIPPED) | (codes[:-1] != SKIPPED)
@@ -106,6 +118,6 @@ def _last(parts: list[_Part], n_rows: int) -> list[_Part]:
     for part in reversed(parts):
         if n_rows <= 0:
             break
-        found.append(part if len(part[2]) <= n_rows else tuple(array[-n_rows:] for array in part))
-        n_rows -= len(part[2])
+        found.append(part if len(part[_LANES]) <= n_rows else tuple(array[-n_rows:] for array in part))
+        n_rows -= len(part[_LANES])
     return found[::-1]

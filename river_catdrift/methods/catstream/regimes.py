@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 
 import numpy as np
-from scipy.special import gammaln
 
-from ...core.counts import Floats, g_statistic
+from ...core.counts import Floats, Labels, g_statistic
 from ...core.state import stored
 from ...evolution import Interval, ValueChange
 
@@ -47,56 +47,52 @@ class Regimes:
         self.counts = np.einsum("so,on->sn", self.counts, transfer)
         self.heading = np.einsum("o,on->n", self.heading, transfer)
 
-    def continues(self, move: Floats, n_after: int, row: int) -> bool:
+    def continues(self, rises: list[float], n_after: int, row: int) -> bool:
         """Note a change of shares. Returns whether it is slow and only carries on the last one."""
-        alike = (move * self.heading).sum() > _SAME_HEADING * np.sqrt(
-            (move**2).sum() * (self.heading**2).sum()
-        )
-        is_sequel = bool(alike) and n_after >= _SLOW_ROWS and row - self.heading_row < _SEQUEL_ROWS
-        self.heading, self.heading_row = move, row
-        return is_sequel
+        heading, since = self.heading, row - self.heading_row
+        self.heading, self.heading_row = np.array(rises), row
+        if n_after < _SLOW_ROWS or since >= _SEQUEL_ROWS:
+            return False
+        return bool(heading @ rises > _SAME_HEADING * math.hypot(*heading) * math.hypot(*rises))
 
-    def note(self, counts: Floats) -> None:
+    def note(self, counts: Labels) -> None:
         """The counts of the open stretch so far."""
         self.counts[-1], self.observed[-1] = counts, True
 
     def _named(self) -> list[int]:
         """Each stretch's regime, with the open one's as it looks now."""
-        counts, regime = self.counts[-1], self.start
-        if len(self.counts) > 1 and counts.any():
-            earlier = self.counts[:-1]
-            gaps = (
-                np.abs(earlier / (earlier.sum(axis=1, keepdims=True) + 1e-9) - counts / counts.sum()).sum(
-                    axis=1
-                )
-                / 2
-            )
-            freedom = max((counts > 0).sum() - 1, 1)
-            alike = (gaps < _SAME_MIX) | (g_statistic(earlier, counts[None]) < 2 * freedom + 6)
-            if alike.any():
-                regime = self.regimes[np.where(alike, gaps, np.inf).argmin()]
+        regime, counts = self.start, self.counts
+        if len(counts) > 1 and (n_used := int(np.count_nonzero(counts[-1]))):
+            shares = counts / (np.add.reduce(counts, 1, keepdims=True) + 1e-9)
+            gaps = np.add.reduce(np.abs(shares[:-1] - shares[-1]), 1) / 2
+            if gaps.item(gaps.argmin()) >= _SAME_MIX:  # short stretches may still differ only by chance
+                gaps[g_statistic(counts[:-1], counts[-1]) >= 2 * max(n_used - 1, 1) + 6] = np.inf
+            if gaps.item(nearest := gaps.argmin()) < np.inf:
+                regime = self.regimes[nearest]
         return [*self.regimes[:-1], regime]
 
-    def change(self, before: Floats, after: Floats, onset: int) -> tuple[int | None, bool]:
+    def change(self, before: Labels, after: Labels, onset: int) -> tuple[int | None, bool]:
         """Close the open stretch. Returns the earlier regime that `after` fits, and whether that is routine."""
         self.note(before)
-        self.regimes = self._named()
+        regimes, sizes = self._named(), after.tolist()
         smoothed = self.counts + 0.5
-        fits = (after * np.log(smoothed / smoothed.sum(axis=1, keepdims=True))).sum(axis=1)
-        fits[np.array(self.regimes) == self.regimes[-1]] = -np.inf
+        fits = (np.log(smoothed / np.add.reduce(smoothed, 1, keepdims=True)) @ after).tolist()
+        self.counts = np.concatenate([self.counts, after[None]])
         # The rival is a mix drawn at random from the lanes in use.
-        n_used = ((self.counts.sum(axis=0) + after) > 0).sum()
-        chance = gammaln(n_used) - gammaln(n_used + after.sum()) + gammaln(after + 1).sum()
-        chance -= np.log1p(
-            2 * (len(self.regimes) - len(set(self.regimes)))
-        )  # a stream that went back will again
-        regime = self.regimes[fits.argmax()] if fits.max() > chance else None
-        routine = self.regimes.count(regime) >= _ROUTINE_VISITS if regime is not None else False
-        self.counts = np.vstack([self.counts, after])[-_MAX_STRETCHES:]
-        self.observed = np.vstack([self.observed, np.ones(len(after), bool)])[-_MAX_STRETCHES:]
-        self.regimes = [*self.regimes, onset if regime is None else regime][-_MAX_STRETCHES:]
+        n_used = np.count_nonzero(np.add.reduce(self.counts))
+        best = (
+            math.lgamma(n_used) - math.lgamma(n_used + sum(sizes)) + sum([math.lgamma(n + 1) for n in sizes])
+        )
+        best -= math.log1p(2 * (len(regimes) - len(set(regimes))))  # a stream that went back will again
+        regime = None
+        for earlier, fit in zip(regimes, fits):
+            if fit > best and earlier != regimes[-1]:
+                regime, best = earlier, fit
+        self.counts = self.counts[-_MAX_STRETCHES:]
+        self.observed = np.concatenate([self.observed, self.observed[-1:]])[-_MAX_STRETCHES:]
+        self.regimes = [*regimes, onset if regime is None else regime][-_MAX_STRETCHES:]
         self.start = onset
-        return regime, routine
+        return regime, regime is not None and regimes.count(regime) >= _ROUTINE_VISITS
 
     def groups(self, ids: list[int]) -> list[int]:
         """For each cluster, the lowest id among those that keep a constant ratio to it while the mix moves."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .fit import Fit
 from .search import MAX_CLUSTERS
 
 WINDOW = 480
+_SHARE_ROWS = 400  # a cluster's share is of about this many last rows
 _RETURN_ROWS = 3
 _HEIR = 0.3
 _ROOMY = MAX_CLUSTERS - 16
@@ -29,10 +31,10 @@ class Roster:
     def __init__(self) -> None:
         self.next_id = 0
         self.first_seen: NDArray[np.int64] = np.zeros(1, np.int64)
-        self.last_seen: NDArray[np.int64] = np.zeros(1, np.int64)
+        self.last_seen: NDArray[np.int64] = np.zeros(1, np.int64)  # may lack the open window's rows
         self.rates: Floats = np.zeros(1)  # each lane's share when it last had rows
         self.dormant: NDArray[np.bool_] = np.zeros(1, bool)
-        self.recent: Floats = np.zeros(1)  # fading counts
+        self.recent: Floats = np.zeros(1)  # fading counts, from before the open window
         self.window_start = 0
         self.window_lanes: list[NDArray[Any]] = []
         self.window_drift: DriftKind | None = None
@@ -65,7 +67,7 @@ class Roster:
         sources[list(parents)] = list(parents.values())
         born = sources < 0
         self.first_seen = np.where(np.append(olds, -1) < 0, row, self.first_seen[sources])
-        self.last_seen = np.where(born, row, self.last_seen[sources])
+        self.last_seen = np.where(born, row, self._last_seen(self.open_lanes())[sources])
         self.rates, self.dormant = np.where(born, 0, self.rates[sources]), self.dormant[sources] & ~born
         rows = np.arange(row + 1 - len(lanes), row + 1)
         np.minimum.at(self.first_seen, lanes, np.where(np.isin(lanes, fresh), rows, row))
@@ -101,58 +103,79 @@ class Roster:
 
     def to_forget(self, lifetimes: Floats) -> Labels:
         """The dormant lanes that must make room: those that had the fewest rows for the time they have been away."""
-        worth = lifetimes[:-1] / (self.last_seen.max() - self.last_seen[:-1] + 1)
+        last_seen = self._last_seen(self.open_lanes())
+        worth = lifetimes[:-1] / (last_seen.max() - last_seen[:-1] + 1)
         lanes = np.argsort(worth, kind="stable")
         return lanes[self.dormant[lanes]][: max(len(worth) - _ROOMY, 0)]
 
-    def count(self, fit: Fit, lanes: Labels, sizes: NDArray[Any], row: int) -> list[Event]:
-        """Take in a block that ends at `row`."""
-        self.window_lanes.append(lanes.astype(np.uint8))
-        self.recent = 0.8 * self.recent + sizes
-        self.last_seen.put(lanes, np.arange(row + 1 - len(lanes), row + 1))  # the last one stays
-        if not (
-            np.count_nonzero(self.dormant)
-            and np.count_nonzero(back := self.dormant & (sizes >= _RETURN_ROWS))
-        ):
-            return []
-        self.dormant = self.dormant & ~back
-        return [
-            Returned(row=row, cluster=fit.ids[i], name=fit.names[i]) for i in np.flatnonzero(back).tolist()
-        ]
+    def open_lanes(self) -> Labels:
+        """The lanes of the open window's rows, up to the end of the last block."""
+        return np.concatenate(self.window_lanes, dtype=np.intp) if self.window_lanes else np.empty(0, np.intp)
+
+    def _last_seen(self, open_lanes: Labels) -> NDArray[np.int64]:
+        last_seen = self.last_seen.copy()
+        np.maximum.at(
+            last_seen, open_lanes, np.arange(self.window_start, self.window_start + len(open_lanes))
+        )
+        return last_seen
+
+    def welcome(self, fit: Fit, sizes: list[int], row: int) -> list[Event]:
+        """Wake the dormant clusters that have rows in a block which ends at `row`."""
+        events: list[Event] = []
+        for lane in self.dormant.nonzero()[0].tolist():
+            if sizes[lane] >= _RETURN_ROWS:
+                self.dormant[lane] = False
+                events.append(Returned(row=row, cluster=fit.ids[lane], name=fit.names[lane]))
+        return events
 
     def is_window_full(self, n_rows: int) -> bool:
         """Windows start short, so that a short stream has a history too."""
         return n_rows - self.window_start >= min(n_rows // 12, WINDOW)
 
-    def window(self, fit: Fit, lanes: NDArray[Any]) -> Window:
-        *sizes, outliers = np.bincount(lanes, minlength=fit.n_lanes).tolist()
+    def window(self, fit: Fit, counts: list[int]) -> Window:
+        """The open window, if it had these counts by lane."""
         return Window(
             start=self.window_start,
-            end=self.window_start + len(lanes),
-            sizes={id: size for id, size in sorted(zip(fit.ids, sizes)) if size},
-            outliers=outliers,
+            end=self.window_start + sum(counts),
+            sizes={id: size for id, size in sorted(zip(fit.ids, counts)) if size},
+            outliers=counts[-1],
             representatives=fit.representatives,
             drift=self.window_drift,
             links=tuple(self.window_links),
         )
 
-    def close_window(self, fit: Fit, end: int, row: int, inflation: float) -> tuple[Window, list[Event]]:
+    def close_window(self, fit: Fit, end: int, row: int, inflation: float) -> tuple[Window, list[Dormant]]:
         """End the open window before the row `end`. The rows from there to `row` start the next one."""
-        open_lanes = np.concatenate(self.window_lanes)
-        lanes, rest = open_lanes[: end - self.window_start], open_lanes[end - self.window_start :]
-        window, counts = self.window(fit, lanes), np.bincount(lanes, minlength=fit.n_lanes)
-        self.window_start, self.window_lanes, self.window_drift, self.window_links = end, [rest], None, []
-        self.rates = np.where(
-            counts > 0, np.maximum(counts / max(len(lanes), WINDOW), self.rates / 2), self.rates
-        )
-        away = row - self.last_seen
-        gone = (away > _DORMANT_ROWS) & (away * np.maximum(self.rates, 1 / WINDOW) > _MISSED_ROWS * inflation)
-        lanes_gone = np.flatnonzero(gone[:-1] & ~self.dormant[:-1])
-        self.dormant[lanes_gone] = True
-        return window, [Dormant(row=row, cluster=fit.ids[i], name=fit.names[i]) for i in lanes_gone.tolist()]
+        lanes, n_rows = self.open_lanes(), end - self.window_start
+        counts = np.bincount(lanes[:n_rows], minlength=fit.n_lanes)
+        self.last_seen, self.recent = self._last_seen(lanes), self._faded(n_rows) + counts
+        window = self.window(fit, sizes := counts.tolist())
+        self.window_start, self.window_lanes = end, [lanes[n_rows:].astype(np.uint8)] if end <= row else []
+        self.window_drift, self.window_links = None, []
+        rates, events = self.rates.tolist(), []
+        for lane, (seen, dormant) in enumerate(zip(self.last_seen.tolist()[:-1], self.dormant.tolist())):
+            if sizes[lane]:
+                rates[lane] = max(sizes[lane] / max(n_rows, WINDOW), rates[lane] / 2)
+            if (
+                (away := row - seen) > _DORMANT_ROWS
+                and not dormant
+                and away * max(rates[lane], 1 / WINDOW) > _MISSED_ROWS * inflation
+            ):
+                self.dormant[lane] = True
+                events.append(Dormant(row=row, cluster=fit.ids[lane], name=fit.names[lane]))
+        self.rates = np.array(rates)
+        return window, events
+
+    def _faded(self, n_rows: int) -> Floats:
+        return self.recent * math.exp(-n_rows / _SHARE_ROWS)
 
     def clusters(self, fit: Fit, groups: list[int]) -> dict[int, Cluster]:
-        shares = (self.recent * ~self.dormant / max(self.recent.sum(), 1e-9)).tolist()
+        lanes = self.open_lanes()
+        recent = self._faded(len(lanes)) + np.bincount(lanes, minlength=fit.n_lanes)
+        shares, last_seen = (
+            (recent * ~self.dormant / max(recent.sum(), 1e-9)).tolist(),
+            self._last_seen(lanes),
+        )
         return {
             id: Cluster(
                 id=id,
@@ -160,7 +183,7 @@ class Roster:
                 representative=dict(fit.representatives[id]),
                 distinguishing=fit.traits[lane],
                 first_seen=int(self.first_seen[lane]),
-                last_seen=int(self.last_seen[lane]),
+                last_seen=int(last_seen[lane]),
                 group=groups[lane],
                 dormant=bool(self.dormant[lane]),
             )

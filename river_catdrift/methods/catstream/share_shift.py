@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
-from scipy.special import chdtri, xlogy
+from scipy.special import chdtri
 
-from ...core.counts import Floats, Labels
+from ...core.counts import Floats, Labels, xlogx
 from ...core.state import stored
 from .search import MAX_CLUSTERS
 
 STEP = 16
 _WINDOWS = np.array([1, 2, 3, 4, 6, 10, 16, 32, 64, 128, 256])  # in steps
-_LONGEST, _MOST_STEPS = int(_WINDOWS[-1]), 1024
-# For each step, where each window starts, and last where all the rows do.
-_STARTS = np.maximum(np.arange(_MOST_STEPS)[:, None] - np.append(_WINDOWS, _MOST_STEPS), 0)
+_LONGEST, _SPARE_STEPS, _MOST_STEPS = int(_WINDOWS[-1]), 48, 1024
+# For each step, where each window starts.
+_STARTS = np.maximum(np.arange(_MOST_STEPS)[:, None] - _WINDOWS, 0)
+_XLOGX = xlogx(np.arange(_LONGEST * STEP + 1))
 # A shift must move this share of the rows, and this many of them, to be worth an alarm.
 _LEAST_SHIFT, _LEAST_ROWS = 0.03, 4
 # The windows overlap, so per row they are worth about this many independent tests.
@@ -36,15 +37,14 @@ def bars(rows_per_false_alarm: float, inflation: float) -> Floats:
 class Shift:
     """The lanes' counts in the latest rows, and in those before them."""
 
-    before: Floats
-    after: Floats
+    before: Labels
+    after: Labels
     g: float
+    n_used: int  # lanes
     rows_per_false_alarm: float
 
     def holds_with(self, inflation: float) -> bool:
-        return bool(
-            self.g > bars(self.rows_per_false_alarm, inflation)[np.count_nonzero(self.before + self.after)]
-        )
+        return bool(self.g > bars(self.rows_per_false_alarm, inflation)[self.n_used])
 
 
 @stored("share_test")
@@ -60,73 +60,84 @@ class ShareTest:
         self.restart(n_lanes)
 
     def _restore(self) -> None:
-        self._signs = np.append(np.ones(self.totals.shape[1] - 1), -1)
+        self.totals: Labels = self.totals.astype(np.intp, copy=False)
+        self._signs = _signs(self.totals.shape[1])
 
     @property
-    def counts(self) -> Floats:
+    def counts(self) -> Labels:
         return self.totals[self.n_steps, :-1]
 
     def restart(self, n_lanes: int, lanes: Labels | None = None) -> None:
         """Forget all rows, then take `lanes` as learned."""
-        self.totals: Floats = np.zeros((64, n_lanes + 1))
-        self.fits: Floats = np.zeros(64)
-        self.n_steps = 0
+        self.totals, self.fits, self.n_steps = np.zeros((1, n_lanes + 1), np.intp), np.zeros(1), 0
         self._restore()
         if lanes is not None and len(lanes) >= STEP:
-            new = self._extend(lanes[len(lanes) % STEP :], STEP)
-            self.fits[new], self.n_steps = (
-                xlogy(self.totals[new], self.totals[new]) @ self._signs,
-                new.stop - 1,
-            )
+            self._extend(lanes[len(lanes) % STEP :], STEP)
+
+    def _make_room(self, n_new: int) -> None:
+        """Keep the steps that a window can still reach, after the empty one that all counts start from."""
+        n_kept = min(self.n_steps, _LONGEST + 1)
+        kept, size = slice(self.n_steps + 1 - n_kept, self.n_steps + 1), n_kept + n_new + _SPARE_STEPS
+        totals, fits = np.zeros((size, self.totals.shape[1]), np.intp), np.zeros(size)
+        if n_kept:
+            totals[1 : n_kept + 1], fits[1 : n_kept + 1] = self.totals[kept], self.fits[kept]
+        self.totals, self.fits, self.n_steps = totals, fits, n_kept
 
     def _extend(self, lanes: Labels, step: int) -> slice:
         n_new, width = len(lanes) // step, len(self._signs)
         if self.n_steps + n_new >= len(self.fits):
-            kept = [0, *range(max(self.n_steps - _LONGEST, 1), self.n_steps + 1)]
-            room = [0] * (n_new + 48)
-            self.totals, self.fits, self.n_steps = (
-                self.totals[kept + room],
-                self.fits[kept + room],
-                len(kept) - 1,
-            )
+            self._make_room(n_new)
         new = slice(self.n_steps + 1, self.n_steps + 1 + n_new)
         if n_new == 1:
             counts = np.bincount(lanes, minlength=width)
             counts[-1] = step
         else:
-            cells = lanes.reshape(n_new, step) + np.arange(0, n_new * width, width)[:, None]
-            counts = np.bincount(cells.ravel(), minlength=n_new * width).reshape(n_new, width)
+            cells = lanes + np.arange(0, n_new * width, width).repeat(step)
+            counts = np.bincount(cells, minlength=n_new * width).reshape(n_new, width)
             counts[:, -1] = step
-            counts = counts.cumsum(axis=0)
-        np.add(counts, self.totals[self.n_steps], out=self.totals[new])
+            counts = np.add.accumulate(counts)
+        totals = np.add(counts, self.totals[self.n_steps], self.totals[new])
+        xlogx(totals).dot(self._signs, self.fits[new])
+        self.n_steps += n_new
         return new
 
     def scan(self, lanes: Labels, step: int, rows_per_false_alarm: float) -> tuple[int, Shift | None]:
         """How many of the rows pass up to and including the first step that looks like a drift, and its shift.
 
-        The caller then adds the steps that it really learns to `n_steps`.
+        `n_steps` moves on by those steps. The caller takes back any that it doesn't learn.
         """
         new = self._extend(lanes, step)
-        starts = _STARTS[new]
-        before = self.totals.take(starts, axis=0)
-        after = self.totals[new, None] - before
-        half_g = xlogy(after, after) @ self._signs
-        self.fits[new] = half_g[:, -1]
+        starts, totals = _STARTS[new], self.totals[new]
+        after = self.totals.take(starts, axis=0)
+        np.subtract(totals[:, None], after, after)
+        half_g = _XLOGX.take(after.reshape(starts.size, -1)).dot(self._signs).reshape(starts.shape)
         half_g += self.fits.take(starts)
         half_g -= self.fits[new, None]
         rows_per_false_alarm *= (STEP / step) ** 0.5  # shorter steps mean more tests per row
         by_lanes = bars(rows_per_false_alarm, self.inflation)
-        if 2 * half_g.item(half_g.argmax()) <= by_lanes.item(np.count_nonzero(after[0, -1]) - 1):
+        lowest = by_lanes.item(np.count_nonzero(totals[0]) - 1) / 2  # more lanes only raise the bar
+        if half_g.item(half_g.argmax()) <= lowest:
             return len(lanes), None
-        suspects = 2 * half_g > by_lanes[np.count_nonzero(after[:, -1:], axis=2) - 1]
-        for at in np.flatnonzero(suspects.any(axis=1)).tolist():
-            n_before, n_after = before[at, :, -1:], after[at, :, -1:]
-            shifts = np.abs(after[at] / n_after - before[at] / np.maximum(n_before, 1)).sum(axis=1) / 2
-            matters = (shifts >= _LEAST_SHIFT) & (shifts * np.minimum(n_after, n_before)[:, 0] >= _LEAST_ROWS)
-            if (scores := half_g[at] * (suspects[at] & matters)).any():
-                best = scores.argmax()
-                shift = Shift(
-                    before[at, best, :-1], after[at, best, :-1], 2 * scores.item(best), rows_per_false_alarm
-                )
-                return (at + 1) * step, shift
+        for at in np.logical_or.reduce(half_g > lowest, 1).nonzero()[0].tolist():
+            n_used = int(np.count_nonzero(totals[at])) - 1
+            scores, bar = half_g[at].tolist(), by_lanes.item(n_used) / 2
+            for window in sorted(range(len(scores)), key=scores.__getitem__, reverse=True):
+                if scores[window] <= bar:
+                    break
+                if _matters(before := totals[at] - after[at, window], after[at, window]):
+                    self.n_steps = new.start + at
+                    counts = before[:-1], after[at, window, :-1]
+                    return (at + 1) * step, Shift(*counts, 2 * scores[window], n_used, rows_per_false_alarm)
         return len(lanes), None
+
+
+@cache
+def _signs(width: int) -> Floats:
+    return np.append(np.ones(width - 1), -1)
+
+
+def _matters(before: Labels, after: Labels) -> bool:
+    """Whether enough rows have moved. Each array ends with its total."""
+    n_before, n_after = before.item(-1), after.item(-1)
+    moved = sum(map(abs, (after * n_before - before * n_after).tolist())) / (2 * n_before * n_after)
+    return bool(moved >= _LEAST_SHIFT and moved * min(n_before, n_after) >= _LEAST_ROWS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,14 @@ _LONGER = (4, 16)  # windows of this many blocks are tested too, end to end
 _LEAST_SHIFT, _LEAST_ROWS = 0.15, 4
 _SCREEN = 2.6
 _OPEN_ENDED = 0.02
+_HALVING = 2**16  # blocks; keeps the totals within the whole numbers of a float32
 
 
-def tally(codes: Codes, lanes: Labels, n_lanes: int, n_codes: int) -> NDArray[np.float32]:
+def tally(codes: Codes, lanes: Labels, n_lanes: int, n_codes: int, dtype: type = np.float32) -> NDArray[Any]:
     """A count table that holds each lane's size in its otherwise empty first column."""
-    counts = count_table(codes, lanes.astype(np.intp, copy=False), n_lanes, n_codes).astype(np.float32)
+    counts: NDArray[Any] = count_table(codes, lanes.astype(np.intp, copy=False), n_lanes, n_codes).astype(
+        dtype
+    )
     counts[:, SKIPPED] = np.bincount(lanes, minlength=n_lanes)
     return counts
 
@@ -40,9 +44,39 @@ class Move:
     excess: float  # G as a multiple of the bar, before allowing for repeats
 
 
+@lru_cache(256)
+def _windows(phase: int, n_blocks: int) -> tuple[NDArray[np.intp], list[range]]:
+    """Where in `_Ahead.totals` the next blocks' windows start and end, and which windows each block ends."""
+    places: list[tuple[int, int]] = []
+    by_block = []
+    for end in range(1, n_blocks + 1):
+        ended = [(opened, n) for opened, n in zip((2, 1, 0), (1, *_LONGER)) if (phase + end) % n == 0]
+        by_block.append(range(len(places), len(places) + len(ended)))
+        places += [(2 + end - n if n <= end else opened, 2 + end) for opened, n in ended]
+    return np.array(places).T.copy(), by_block
+
+
+@dataclass(slots=True)
+class _Ahead:
+    """Blocks that have been screened at once, in the `lanes` that have rows. `n_taken` have been learned."""
+
+    lanes: Labels
+    totals: NDArray[np.float32]  # where the open windows began, the longest first, and after each block
+    before: NDArray[np.float32]  # this and the next two are by window
+    after: NDArray[np.float32]
+    suspects: dict[int, NDArray[np.bool_]]
+    windows: list[range]
+    n_taken: int = 0
+
+
 @stored("value_test")
 class ValueTest:
-    """After each block, a G-test of each value's share of each cluster against that in all the rows before."""
+    """After each block, a G-test of each value's share of each cluster against that in all the rows before.
+
+    Call `look_ahead` with some blocks, `take` for each that is learned, and then `settle`.
+    """
+
+    _ahead: _Ahead | None = None
 
     def __init__(self, counts: NDArray[np.float32], codebook: Codebook, fitted: Floats) -> None:
         self.owners = codebook.owners
@@ -63,55 +97,111 @@ class ValueTest:
 
     def restart(self) -> None:
         for counts in (self.total, *self.pending):
-            counts[:] = 0
-        self.n_blocks = 0
+            counts.fill(0)
+        self.n_blocks, self._ahead = 0, None
 
     def fade(self, factor: float) -> None:
-        self.inflations = np.maximum(self.inflations * factor, 1)
+        if self.inflations.size and self.inflations.item(self.inflations.argmax()) > 1:
+            self.inflations = np.maximum(self.inflations * factor, 1)
         self.of_rows = max(self.of_rows * factor, 1)
 
-    def add(self, counts: NDArray[np.float32], rows_per_false_alarm: float) -> list[Move]:
-        """Take in a block's tally, and return the moves that look like a drift, the clearest first."""
-        moves = self.compare(self.total, counts, rows_per_false_alarm)
-        self.total += counts
-        self.n_blocks += 1
-        for length, pending in zip(_LONGER, self.pending):
-            pending += counts
-            if self.n_blocks % length:
-                break
-            counts = pending.copy()
-            pending[:] = 0
-            moves = moves or self.compare(self.total - counts, counts, rows_per_false_alarm)
-        if self.n_blocks % 2**16 == 0:  # stay within the whole numbers of a float32
+    @property
+    def room(self) -> int:
+        """How many blocks `look_ahead` can take."""
+        return _HALVING - self.n_blocks % _HALVING
+
+    def open_sizes(self) -> NDArray[np.float32]:
+        """Each lane's rows in the windows that are not over."""
+        return self.pending[0][:, SKIPPED] + self.pending[1][:, SKIPPED]
+
+    def look_ahead(self, counts: NDArray[np.float32], lanes: Labels, rows_per_false_alarm: float) -> None:
+        """Screen tallies by block, which have a row for each of `lanes`."""
+        totals = np.empty((3 + len(counts), *counts.shape[1:]), np.float32)
+        last = totals[2] = self.total.take(lanes, axis=0)
+        for place, pending in zip((1, 0), self.pending):
+            last = np.subtract(last, pending.take(lanes, axis=0), totals[place])
+        last = totals[2]
+        for block, total in zip(counts, totals[3:]):
+            last = np.add(last, block, total)
+        places, windows = _windows(self.n_blocks % _LONGER[-1], len(counts))
+        before, after = totals.take(places, axis=0)
+        after -= before
+        suspects = self._screen(before, after, lanes, rows_per_false_alarm)
+        self._ahead = _Ahead(lanes, totals, before, after, suspects, windows)
+
+    def take(self, rows_per_false_alarm: float) -> list[Move]:
+        """Learn the next block, and return the moves that look like a drift, the clearest first."""
+        ahead = self._ahead
+        assert ahead
+        ahead.n_taken += 1
+        for at in ahead.windows[ahead.n_taken - 1] if ahead.suspects else ():
+            if at in ahead.suspects and (
+                moves := self._moves(
+                    ahead.before[at], ahead.after[at], ahead.lanes, ahead.suspects[at], rows_per_false_alarm
+                )
+            ):
+                return moves
+        return []
+
+    def settle(self) -> None:
+        ahead, self._ahead = self._ahead, None
+        if ahead is None or not ahead.n_taken:
+            return
+        self.n_blocks += ahead.n_taken
+        last = self.total[ahead.lanes] = ahead.totals[2 + ahead.n_taken]
+        for opened, length, pending in zip((1, 0), _LONGER, self.pending):
+            start = ahead.n_taken - self.n_blocks % length
+            first = ahead.totals[2 + start if start > 0 else opened]
+            pending[ahead.lanes], last = last - first, first
+        if self.n_blocks % _HALVING == 0:
             self.total //= 2
-        return moves
 
     def compare(self, before: NDArray[Any], after: NDArray[Any], rows_per_false_alarm: float) -> list[Move]:
-        bar = 2 * math.log(1 + self.n_tests * rows_per_false_alarm / BLOCK) + 4
-        # A cheap screen first. It passes about all that G would.
-        ratio = after[:, :1] / (before[:, :1] + 1e-9)
+        """The moves from one tally to another."""
+        lanes = np.arange(len(before))
+        suspects = self._screen(before[None], after[None], lanes, rows_per_false_alarm)
+        return self._moves(before, after, lanes, suspects[0], rows_per_false_alarm) if suspects else []
+
+    def _bar(self, rows_per_false_alarm: float) -> float:
+        return 2 * math.log(1 + self.n_tests * rows_per_false_alarm / BLOCK) + 4
+
+    def _screen(
+        self, before: NDArray[Any], after: NDArray[Any], lanes: Labels, rows_per_false_alarm: float
+    ) -> dict[int, NDArray[np.bool_]]:
+        """For the windows that have any, the cells worth a G-test. This is cheap, and passes about all that G would."""
+        ratio = after[..., :1] / (before[..., :1] + 1e-9)
         expected = before * ratio
         surprise = after - expected
         surprise *= surprise
         expected += 1
-        expected *= (ratio + 1) * (bar / _SCREEN)
+        expected *= (ratio + 1) * (self._bar(rows_per_false_alarm) / _SCREEN)
         suspects = surprise > expected
         if not np.count_nonzero(suspects):
-            return []
-        lanes, codes = np.nonzero(suspects & self.watched)
-        if not len(lanes):
-            return []
-        old, new = (
-            np.column_stack([t[lanes, codes], t[lanes, 0] - t[lanes, codes]]).astype(float)
-            for t in (before, after)
+            return {}
+        suspects &= self.watched.take(lanes, axis=0)
+        return {at: suspects[at] for at in suspects.any(axis=(1, 2)).nonzero()[0].tolist()}
+
+    def _moves(
+        self,
+        before: NDArray[Any],
+        after: NDArray[Any],
+        lanes: Labels,
+        suspects: NDArray[np.bool_],
+        rows_per_false_alarm: float,
+    ) -> list[Move]:
+        places, codes = np.divmod(suspects.ravel().nonzero()[0], suspects.shape[1])
+        held = np.array([before[places, codes], after[places, codes]], float)
+        sizes = np.array([before[places, SKIPPED], after[places, SKIPPED]], float)
+        excess = g_statistic(*np.array([held, sizes - held]).transpose(1, 2, 0)) / self._bar(
+            rows_per_false_alarm
         )
-        excess = g_statistic(old, new) / bar
+        if excess.item(excess.argmax()) <= 1:
+            return []
+        lanes = lanes[places]
         scores = excess / np.maximum(self.inflations[lanes, self.owners[codes]], self.of_rows)
-        moves = []
+        moves, n_rows = [], int(after[:, SKIPPED].sum())
         for i in np.argsort(-scores, kind="stable")[: (scores > 1).sum()].tolist():
-            was, now = old[i, 0] / old[i].sum(), new[i, 0] / new[i].sum()
-            if abs(now - was) >= max(_LEAST_SHIFT, _LEAST_ROWS / min(old[i].sum(), new[i].sum())):
-                moves.append(
-                    Move(int(lanes[i]), int(codes[i]), was, now, int(after[:, 0].sum()), float(excess[i]))
-                )
+            was, now = (held[:, i] / sizes[:, i]).tolist()
+            if abs(now - was) >= max(_LEAST_SHIFT, _LEAST_ROWS / sizes[:, i].min()):
+                moves.append(Move(int(lanes[i]), int(codes[i]), was, now, n_rows, float(excess[i])))
         return moves

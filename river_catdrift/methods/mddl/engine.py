@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from ...core.blocks import Block
 from ...core.codebook import Codes
-from ...core.costs import CostTable
-from ...core.counts import Labels, count_table, cross_table, entropy_costs, incremental_entropy
-from ...core.encoder import MAX_ATTRIBUTES, Encoder
+from ...core.counts import Labels, count_table, cross_table, incremental_entropy
+from ...core.encoder import Encoder
 from ...core.errors import RowError
 from ...core.frames import as_rows
 from ...core.memo import Memo
@@ -37,13 +36,11 @@ from ..kmodes import kmodes
 from ..literal import joined
 from ..matching import match
 from .distance import distance_threshold, distribution_distance
+from .measure import Measure
 
 Recluster: TypeAlias = Callable[[list[dict[Hashable, Any]], int], Sequence[Any]]
 
 _SMALL_CODEBOOK = 500
-SCALE = 2**34
-# Each attribute's cost is rounded by half a unit at most, so this covers every true tie with a threshold.
-_TOLERANCE = MAX_ATTRIBUTES
 
 
 @stored("mddl")
@@ -80,50 +77,33 @@ class MDDLEngine(CodedEngine):
 
     def _restore(self) -> None:
         self._due = self.window_size
-        codes = self.members
-        self._sizes = np.bincount(self.places, minlength=len(self.ids))
-        self._counts = count_table(codes, self.places, len(self.ids), len(self.encoder.codebook))
-        self._costs = CostTable(entropy_costs(self._counts, self._sizes), SCALE)
-        self._thresholds = np.zeros(len(self.ids))
-        np.maximum.at(self._thresholds, self.places, self._costs.of_own(codes, self.places))
-        self._limits = self._thresholds + (_TOLERANCE if self.use_thresholds else np.inf)
-        self._row_limits: list[float] = self._limits.tolist()
+        n_codes = len(self.encoder.codebook)
+        self._measure = Measure(self.members, self.places, len(self.ids), n_codes, self.use_thresholds)
+        self._labels = [*self.ids, -1]
         self._row_labels: Memo[bytes, int] = Memo(min(self.window_size, 512))
         self._clusters: dict[int, Cluster] | None = None
 
     def thresholds(self) -> dict[int, float]:
-        return dict(zip(self.ids, (self._thresholds / SCALE).tolist()))
+        return dict(zip(self.ids, self._measure.thresholds.tolist()))
 
     def dissimilarities(self, x: Row) -> dict[int, float]:
-        return {id: cost / SCALE for id, cost in zip(self.ids, self._costs.of_row(self.encoder.peek(x)))}
+        return dict(zip(self.ids, self._measure.dissimilarities(self.encoder.peek(x))))
 
     def _label_row(self, row: bytes) -> int:
         label = self._row_labels.get(row)
-        if label is None:
-            label, lowest = -1, np.inf
-            for cost, limit, id in zip(self._costs.of_row(row), self._row_limits, self.ids):
-                if cost < lowest and cost <= limit:
-                    label, lowest = id, cost
-            self._row_labels.keep(row, label)
-        return label
-
-    def _place(self, codes: Codes) -> Labels:
-        if not self.ids:
-            return np.full(len(codes), -1)
-        costs = self._costs.of_block(codes)
-        costs[costs > self._limits] = np.inf
-        places = costs.argmin(axis=1)
-        return np.where(costs[np.arange(len(costs)), places] < np.inf, places, -1)
+        return (
+            self._row_labels.keep(row, self._labels[self._measure.place_row(row)]) if label is None else label
+        )
 
     def _ids_of(self, places: Labels) -> Ids:
-        return np.array([*self.ids, -1])[places]
+        return np.array(self._labels).take(places)
 
     def _label_codes(self, codes: Codes) -> Ids:
-        return self._ids_of(self._place(codes))
+        return self._ids_of(self._measure.place(codes))
 
     def _learn_block(self, block: Block) -> Ids:
         window = block[: self.window_size]
-        places = self._place(window.codes)
+        places = self._measure.place(window.codes)
         predicted = self._ids_of(places)
         self._close(window, places)
         return predicted
@@ -171,12 +151,12 @@ class MDDLEngine(CodedEngine):
             events += self._replace_clusters(rows, places, new, last_row, ids)
             places, shares = new, _shares(new, len(self.ids))
         else:
-            for id, before, after in zip(self.ids, self.shares, shares):
+            for id, before, after in zip(self.ids, self.shares.tolist(), shares.tolist()):
                 if bool(before) != bool(after):
                     events.append(
                         (Returned if after else Dormant)(row=last_row, cluster=id, name=self.names[id])
                     )
-            self._keep(rows, np.concatenate([np.where(shares[self.places] > 0, -1, self.places), places]))
+            self._keep(rows, np.concatenate([np.where(shares.take(self.places), -1, self.places), places]))
 
         self.shares, self.window_labels = shares, self._ids_of(places)
         self.n_done, self.n_windows = last_row + 1, self.n_windows + 1
@@ -191,7 +171,7 @@ class MDDLEngine(CodedEngine):
         return tuple(sorted(moves, key=lambda move: -abs(move.after - move.before))[:5])
 
     def _keep(self, rows: Codes, places: Labels) -> None:
-        kept = np.flatnonzero(places >= 0)
+        kept = (places >= 0).nonzero()[0]
         self.members, self.places = rows.take(kept, axis=0), places[kept]
         self._restore()
 
@@ -199,7 +179,7 @@ class MDDLEngine(CodedEngine):
         self, rows: Codes, labelled: Labels, new: Labels, row: int, ids: list[int] | None
     ) -> list[Event]:
         codebook, n_old = self.encoder.codebook, len(self.places)
-        old_ids, old_sizes, old_names = self.ids, self._sizes, self.names
+        old_ids, old_sizes, old_names = self.ids, self._measure.sizes, self.names
         was_active = [id for id, share in zip(old_ids, self.shares) if share]
         old_counts = count_table(rows[:n_old], self.places, len(old_ids), len(codebook))
         shared = cross_table(labelled, new, len(old_ids), new.max() + 1)
@@ -211,7 +191,9 @@ class MDDLEngine(CodedEngine):
             self.next_id += old < 0
         self.next_id = max(self.next_id, max(self.ids) + 1)
         self._keep(rows[n_old:], new)
-        self.names = dict(zip(self.ids, map(name_from, traits(self._counts, self._sizes, codebook))))
+        self.names = dict(
+            zip(self.ids, map(name_from, traits(self._measure.counts, self._measure.sizes, codebook)))
+        )
         self.seen = {id: self.seen[id] for id in self.ids if id in self.seen}
 
         events: list[Event] = [
@@ -221,7 +203,7 @@ class MDDLEngine(CodedEngine):
             if id not in was_active:
                 events.append((Returned if id in old_ids else Born)(row=row, cluster=id, name=self.names[id]))
         distances = incremental_entropy(
-            old_counts, old_sizes, self._counts, self._sizes, len(codebook.attributes)
+            old_counts, old_sizes, self._measure.counts, self._measure.sizes, len(codebook.attributes)
         )
         for old, place in np.argwhere(distances <= self.evolution_threshold + 1e-9).tolist():
             id, distance = self.ids[place], float(distances[old, place])
@@ -233,20 +215,19 @@ class MDDLEngine(CodedEngine):
     def _record(
         self, start: int, places: Labels, kind: DriftKind | None, anew: bool, events: list[Event]
     ) -> None:
-        active = np.flatnonzero(self.shares[:-1])
-        ids = [self.ids[place] for place in active.tolist()]
-        is_in = places == active[:, None]
-        for id, first, last in zip(
-            ids, is_in.argmax(axis=1).tolist(), is_in[:, ::-1].argmax(axis=1).tolist()
-        ):
-            self.seen[id] = self.seen.get(id, (start + first,))[0], self.n_done - 1 - last
-        sizes = self._sizes[active]
-        typical = Representatives(ids, self._counts[active], sizes, self.encoder.codebook)
+        active, measure = self.shares[:-1].nonzero()[0], self._measure
+        ids, sizes = [self.ids[place] for place in active.tolist()], measure.sizes.take(active)
+        lasts = np.zeros(len(self.shares), np.intp)
+        np.maximum.at(lasts, places, np.arange(start, self.n_done))
+        for id, place in zip(ids, active.tolist()):
+            first = self.seen[id][0] if id in self.seen else start + int((places == place).argmax())
+            self.seen[id] = first, lasts.item(place)
+        typical = Representatives(ids, measure.counts.take(active, axis=0), sizes, self.encoder.codebook)
         window = Window(
             start=start,
             end=self.n_done,
             sizes=dict(zip(ids, sizes.tolist())),
-            outliers=len(places) - int(sizes.sum()),
+            outliers=len(places) - sum(sizes.tolist()),
             # A codebook of many values would outweigh the rows that it stands in for.
             representatives=typical if len(typical.codebook) < _SMALL_CODEBOOK else dict(typical),
             drift=kind,
@@ -258,8 +239,13 @@ class MDDLEngine(CodedEngine):
 
     def clusters(self) -> dict[int, Cluster]:
         if self._clusters is None:
-            described = traits(self._counts, self._sizes, self.encoder.codebook)
-            typical = dict(zip(self.ids, representatives(self._counts, self._sizes, self.encoder.codebook)))
+            described = traits(self._measure.counts, self._measure.sizes, self.encoder.codebook)
+            typical = dict(
+                zip(
+                    self.ids,
+                    representatives(self._measure.counts, self._measure.sizes, self.encoder.codebook),
+                )
+            )
             typical.update(self.lineage.windows[-1].representatives if self.ids else {})
             self._clusters = {
                 id: Cluster(
@@ -278,7 +264,8 @@ class MDDLEngine(CodedEngine):
 
 
 def _shares(places: Labels, n_clusters: int) -> NDArray[np.float64]:
-    return np.bincount(places % (n_clusters + 1), minlength=n_clusters + 1) / len(places)
+    outliers, *sizes = np.bincount(places + 1, None, n_clusters + 1).tolist()
+    return np.array([size / len(places) for size in (*sizes, outliers)])
 
 
 def _numbered(labels: Sequence[Any], n_rows: int) -> tuple[list[Any], Labels]:
