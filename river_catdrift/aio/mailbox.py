@@ -138,10 +138,10 @@ class Mailbox:
 
 def _own_copy(item: Any) -> Any:
     """The item as it is now, whatever the source does with it later."""
-    if isinstance(item, Columns | Rows):  # our own reader never touches a batch again
-        return item
     if (message := as_message(item, time.time())) is not None:
         return message
+    if isinstance(item, Columns | Rows):  # our own reader never touches a batch again
+        return item
     if type(item) is tuple and len(item) == 2 and isinstance(item[0], Mapping):
         item = item[0]  # River's data sets yield (x, y)
     if isinstance(item, list):

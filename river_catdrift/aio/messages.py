@@ -31,11 +31,15 @@ def as_message(item: Any, now: float) -> Message | None:
         return None
     else:
         topic, payload, retained = str(item.topic), item.payload, bool(getattr(item, "retain", False))
+    return Message(topic, payload if type(payload) is bytes else _as_bytes(payload), retained, now)
+
+
+def _as_bytes(payload: Any) -> bytes:
+    if isinstance(payload, bytes | bytearray):
+        return bytes(payload)
     if isinstance(payload, Mapping | list):
         payload = json.dumps(payload, default=jsonable)
-    if not isinstance(payload, bytes | bytearray):
-        payload = ("" if payload is None else str(payload)).encode(errors="surrogatepass")
-    return Message(topic, bytes(payload), retained, now)
+    return ("" if payload is None else str(payload)).encode(errors="surrogatepass")
 
 
 def filter_pattern(topic_filter: str) -> str:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import count
+from operator import itemgetter
 from typing import Any
 
 import narwhals as nw
@@ -55,31 +58,47 @@ class _NotFlat(Exception):
 
 def read_table(X: Any, is_literal: Callable[[Hashable], bool], max_columns: int) -> Table | None:
     """Check and tokenise a batch. None means that it is nested, sparse or short, and must go row by row."""
+    raw: Iterator[tuple[Hashable, Any]]
     try:
-        n_rows, raw = _raw_columns(X, max_columns)
+        if (frame := as_frame(X)) is not None:
+            n_rows, raw = len(frame), ((name, frame.get_column(name)) for name in frame.columns)
+            _check_size(n_rows, len(frame.columns), max_columns)
+        elif isinstance(X, Mapping):
+            n_rows, raw = column_length(X), iter(X.items())
+            _check_size(n_rows, len(X), max_columns)
+        else:
+            return _of_dicts(X, is_literal, max_columns)
         return Table({name: _column(name, values, is_literal(name)) for name, values in raw}, n_rows)
     except _NotFlat:
         return None
 
 
-def _raw_columns(X: Any, max_columns: int) -> tuple[int, Iterator[tuple[Hashable, Any]]]:
-    names: Any
-    columns: Iterator[tuple[Hashable, Any]]
-    if (frame := as_frame(X)) is not None:
-        n_rows, names = len(frame), frame.columns
-        columns = ((name, frame.get_column(name)) for name in names)
-    elif isinstance(X, Mapping):
-        n_rows, names, columns = column_length(X), X, iter(X.items())
-    else:
-        if len(X) < _FEWEST_ROWS or set(map(type, X)) != {dict}:
-            raise _NotFlat
-        n_rows, names = len(X), set().union(*X)
-        if len(names) * n_rows > 4 * sum(map(len, X)):
-            raise _NotFlat
-        columns = ((name, list(map(dict.get, X, repeat(name)))) for name in names)
-    if n_rows < _FEWEST_ROWS or len(names) > max_columns:
+def _check_size(n_rows: int, n_columns: int, max_columns: int) -> None:
+    if n_rows < _FEWEST_ROWS or n_columns > max_columns:
         raise _NotFlat
-    return n_rows, columns
+
+
+def _of_dicts(X: Sequence[Any], is_literal: Callable[[Hashable], bool], max_columns: int) -> Table:
+    """Streams repeat their rows, so only the distinct ones are turned into columns."""
+    if len(X) < _FEWEST_ROWS or set(map(type, X)) != {dict}:
+        raise _NotFlat
+    names, tuples = _as_tuples(X)
+    _check_size(len(X), len(names), max_columns)
+    distinct, picks = _distinct(tuples)
+    columns = {name: _column(name, values, is_literal(name)) for name, values in zip(names, zip(*distinct))}
+    for column in columns.values() if len(distinct) < len(X) else ():
+        column.index = picks if column.index is None else column.index.take(picks)
+    return Table(columns, len(X))
+
+
+def _as_tuples(X: Sequence[dict[Hashable, Any]]) -> tuple[list[Hashable], list[tuple[Any, ...]]]:
+    if len(X[0]) > 1 and len(set(map(len, X))) == 1:
+        with contextlib.suppress(KeyError):
+            return list(X[0]), list(map(itemgetter(*X[0]), X))
+    blank = dict.fromkeys(set().union(*X))
+    if len(blank) * len(X) > 4 * sum(map(len, X)):
+        raise _NotFlat
+    return list(blank), [tuple((blank | x).values()) for x in X]
 
 
 def _column(name: Hashable, raw: Any, literal: bool) -> Column:
@@ -135,10 +154,11 @@ def _factorize(series: nw.Series[Any]) -> tuple[list[Any], NDArray[Any]]:
 
 def _distinct(values: Any) -> tuple[list[Any], NDArray[Any]]:
     try:
-        places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-        return list(places), np.fromiter(map(places.__getitem__, values), np.int32, len(values))
-    except (TypeError, KeyError):  # lists and dicts can't be looked up, nor can a NaN that is made anew
+        places: dict[Any, int] = defaultdict(count().__next__)
+        index = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+    except TypeError:  # lists and dicts can't be looked up
         raise _NotFlat from None
+    return list(places), index
 
 
 def _dictionary(name: Hashable, distinct: list[Any], index: NDArray[Any], literal: bool) -> Column:
