@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,7 +78,7 @@ class LazyTokens:
         return tokens.T
 
 
-def stacked(parts: list[Any], width: int) -> NDArray[Any]:
+def stacked(parts: Iterable[Any], width: int) -> NDArray[Any]:
     """Consecutive rows' tokens or codes as one array. Slots that didn't exist yet are missing."""
     joined: list[Any] = []
     for part in parts:

@@ -74,33 +74,27 @@ class Recent:
     def settle(self, width: int) -> None:
         if not self.unsettled and self.tokens.shape[1] == width:
             return
-        unsettled, self.unsettled, self.n_unsettled = self.unsettled, [], 0
-        parts: list[_Part] = [(self.tokens, self.codes, self.lanes, self.repeats)]
-        parts += [(*part, np.ones(len(part[_LANES]), np.uint16)) for part in unsettled]
+        parts = [(*part, np.ones(len(part[_LANES]), np.uint16)) for part in self.unsettled]
+        settled, n_new = (self.tokens, self.codes, self.lanes, self.repeats), self.n_unsettled
+        self.unsettled, self.n_unsettled = [], 0
         # Unless the stream repeats itself a lot, the last rows alone fill the buffer.
         enough = MAX_RUNS + MAX_RUNS // 8
-        if (
-            self._collapse(_last(parts, enough), width) <= MAX_RUNS
-            and sum(len(part[_LANES]) for part in parts) > enough
-        ):
-            self._collapse(parts, width)
+        if n_new >= enough and len((runs := _runs(_last(parts, enough), width))[_LANES]) > MAX_RUNS:
+            self._keep(runs)
+            return
+        # Of the settled runs, only the last can go on.
+        runs = _runs([tuple([array[-1:] for array in settled]), *parts], width)
+        earlier = slice(max(len(self.lanes) - 1 + len(runs[_LANES]) - MAX_RUNS, 0), -1)
+        self._keep(_joined([tuple([array[earlier] for array in settled]), runs], width))
 
-    def _collapse(self, parts: list[_Part], width: int) -> int:
-        tokens, codes = (stacked([part[i] for part in parts], width) for i in (_TOKENS, _CODES))
-        lanes, repeats = (np.concatenate([part[i] for part in parts]) for i in (_LANES, _REPEATS))
-        differs = tokens[1:] != tokens[:-1]
-        if not codes.all():
-            differs &= (codes[1:] != SKIPPED) | (codes[:-1] != SKIPPED)
-        all_starts = np.flatnonzero(np.concatenate([[True], differs.any(axis=1)]))
-        starts = all_starts[-MAX_RUNS:]
-        self.tokens, self.lanes = tokens.take(starts, axis=0), lanes[starts].astype(np.uint8)
-        self.codes = codes.take(starts, axis=0).astype(np.min_scalar_type(codes.max(initial=0)))
-        self.repeats = np.minimum(np.add.reduceat(repeats, starts, dtype=np.intp), MAX_ROWS).astype(np.uint16)
-        return len(all_starts)
+    def _keep(self, runs: _Part) -> None:
+        self.tokens, self.codes, self.lanes, self.repeats = (
+            array[-MAX_RUNS:].copy() if len(array) > MAX_RUNS else array for array in runs
+        )
 
     def replace(self, rows: Block) -> None:
         """The same rows, as a new codebook sees them."""
-        self._collapse([(rows.tokens, rows.codes, self.lanes, self.repeats)], rows.codes.shape[1])
+        self._keep(_runs([(rows.tokens, rows.codes, self.lanes, self.repeats)], rows.codes.shape[1]))
 
     def last(self, n_rows: int = MAX_ROWS) -> Labels:
         """For each of the last settled rows, as far as they are stored, its place in the arrays."""
@@ -111,6 +105,26 @@ class Recent:
             repeats[skipped:]
         )
         return places[max(len(places) - n_rows, 0) :]
+
+
+def _joined(parts: list[_Part], width: int) -> _Part:
+    tokens, codes, lanes, repeats = zip(*parts)
+    return stacked(tokens, width), stacked(codes, width), np.concatenate(lanes), np.concatenate(repeats)
+
+
+def _runs(parts: list[_Part], width: int) -> _Part:
+    """The rows, with each run of identical ones as one, in the narrowest types."""
+    tokens, codes, lanes, repeats = _joined(parts, width)
+    differs = tokens[1:] != tokens[:-1]
+    if np.count_nonzero(codes) < codes.size:
+        differs &= (codes[1:] != SKIPPED) | (codes[:-1] != SKIPPED)
+    starts = np.concatenate([[True], np.logical_or.reduce(differs, 1)]).nonzero()[0]
+    return (
+        tokens.take(starts, axis=0),
+        codes.take(starts, axis=0).astype(np.min_scalar_type(codes.max(initial=0))),
+        lanes.take(starts).astype(np.uint8),
+        np.minimum(np.add.reduceat(repeats, starts, dtype=np.intp), MAX_ROWS).astype(np.uint16),
+    )
 
 
 def _last(parts: list[_Part], n_rows: int) -> list[_Part]:
