@@ -64,9 +64,9 @@ def feed(model, rows):
 
 
 def feed_many(model, X):
-    return (
-        list(model.predict_learn_many(X)) if isinstance(model, base.Clusterer) else model.update_many(X) or []
-    )
+    if isinstance(model, base.Clusterer):
+        return np.asarray(model.predict_learn_many(X)).tolist()
+    return model.update_many(X) or []
 
 
 def knowledge(model):
@@ -198,7 +198,21 @@ def test_batches_of_any_size_and_kind(blank, cuts, kind):
     assert list(model.predict_many(BATCHES[kind](ROWS))) == [model.predict_one(x) for x in ROWS]
 
 
-@pytest.mark.parametrize("kind", ["pandas", "pandas categories", "polars", "polars categories", "rows"])
+def enums(rows):
+    frame = BATCHES["polars"](rows)
+    texts = frame.select(pl.col(pl.String))
+    return frame.cast({c.name: pl.Enum([*c.drop_nulls().unique(), "unused"]) for c in texts})
+
+
+TEXT_BATCHES = {
+    "polars categories": lambda rows: BATCHES["polars"](rows).cast({pl.String: pl.Categorical}),
+    "polars enums": enums,
+    "arrow": lambda rows: BATCHES["polars"](rows).to_arrow(),
+    "arrow dictionaries": lambda rows: TEXT_BATCHES["polars categories"](rows).to_arrow(),
+}
+
+
+@pytest.mark.parametrize("kind", ["pandas", "pandas categories", "polars", "rows", *TEXT_BATCHES])
 @pytest.mark.parametrize("seed", range(3))
 def test_messy_batches_match_rows(categorical, kind, seed):
     rng, rows = random.Random(seed), []
@@ -210,11 +224,24 @@ def test_messy_batches_match_rows(categorical, kind, seed):
             "host": f"h{int(rng.paretovariate(0.5))}",
         }
         rows.append(x | ({"late": rng.choice("xy")} if row > 1700 else {}))
-    categories = {"polars categories": lambda rows: BATCHES["polars"](rows).cast({pl.String: pl.Categorical})}
-    make, cut = (BATCHES | categories)[kind], rng.randrange(3000)
+    make, cut = (BATCHES | TEXT_BATCHES)[kind], rng.randrange(3000)
     expected = outcome(categorical, rows)
     labels = feed_many(categorical, make(rows[:cut])) + feed_many(categorical, make(rows[cut:]))
     assert (labels, knowledge(categorical)) == expected
+
+
+@pytest.mark.parametrize("repeats", [1, 6])
+def test_a_long_batch_with_many_drifts_matches_its_rows(categorical, repeats):
+    """Many blocks and windows are then tested at once, and the tests of those after an alarm are thrown away."""
+    rng, rows = random.Random(repeats), []
+    for length in [5000, 700, 130, 2500, 900, 3100]:
+        shares, odd = [rng.random() ** 3 for _ in range(5)], rng.choice("abcdefgh")
+        for state in rng.choices(range(5), shares, k=length // repeats):
+            x = {name: state if rng.random() < 0.9 else rng.randrange(5) for name in "abcdef"}
+            rows += [x | ({odd: 9} if state == 1 and odd in x else {})] * rng.randint(1, 2 * repeats - 1)
+    expected = outcome(categorical, rows)
+    assert (feed_many(categorical, pd.DataFrame(rows)), knowledge(categorical)) == expected
+    assert categorical.drifts or isinstance(categorical, cluster.KModes)
 
 
 def test_labels_come_as_the_frame_s_own_series(clusterer):

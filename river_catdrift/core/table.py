@@ -138,18 +138,29 @@ def _factorize(series: nw.Series[Any]) -> tuple[list[Any], NDArray[Any]]:
         except TypeError:
             raise _NotFlat from None
         return [*values.tolist(), None], index  # pandas gives missing values the place -1
-    if series.implementation.is_polars() and series.dtype in (nw.String, nw.Categorical, nw.Enum):
-        if series.dtype == nw.String:
-            native = native.cast(nw.get_native_namespace(series).Enum(native.unique().drop_nulls()))
-        distinct = native.unique().drop_nulls()
-        numbers = distinct.to_physical().to_numpy()
-        null = int(numbers.max(initial=0)) + 1
-        places = np.full(null + 1, len(numbers), np.min_scalar_type(len(numbers)))
-        places[numbers] = np.arange(len(numbers))
-        physical = native.to_physical()
-        filled = physical.fill_null(null) if native.null_count() else physical
-        return [*distinct.to_list(), None], places.take(filled.to_numpy())
+    is_text = series.dtype in (nw.String, nw.Categorical, nw.Enum)
+    if is_text and series.implementation.is_pyarrow():
+        coded = native.dictionary_encode().combine_chunks()
+        return [*coded.dictionary.to_pylist(), None], coded.indices.cast("int32").fill_null(-1).to_numpy()
+    if is_text and series.implementation.is_polars():
+        return _factorize_polars(native, nw.get_native_namespace(series))
     return _distinct(series.to_list())
+
+
+def _factorize_polars(series: Any, polars: Any) -> tuple[list[Any], NDArray[Any]]:
+    if series.dtype == polars.String:
+        series = series.cast(polars.Enum(series.unique().drop_nulls()))
+    physical = series.to_physical()
+    if series.dtype == polars.Enum:
+        index = physical.cast(polars.Int32).fill_null(-1) if series.null_count() else physical
+        return [*series.dtype.categories.to_list(), None], index.to_numpy()
+    # A categorical shares its numbers with other columns, so only those in use here are looked up.
+    filled = physical.fill_null((physical.max() or 0) + 1) if series.null_count() else physical
+    firsts, numbers = filled.arg_unique(), filled.to_numpy()
+    used = numbers[firsts.to_numpy()]
+    places = np.empty(int(used.max()) + 1, np.min_scalar_type(len(used)))
+    places[used] = np.arange(len(used))
+    return series.gather(firsts).to_list(), places.take(numbers)
 
 
 def _distinct(values: Any) -> tuple[list[Any], NDArray[Any]]:

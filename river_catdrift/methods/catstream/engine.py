@@ -123,12 +123,14 @@ class CatStreamEngine(Learner):
     def _commit(self, run: Run, shift: Shift | None) -> None:
         """Learn a run, whose last step shows `shift`, as far as the tests of its rows still hold."""
         self._run, is_outdated = run, False
-        for self.n_done, sizes, self.labeller.sway, sums in run.blocks:
-            if is_outdated := self._end_block(sizes, sums, shift if self.n_done == run.stop else None):
-                break
-        self.monitor.values.settle()
-        self._catch_up()
-        self._run = None
+        try:
+            for self.n_done, sizes, self.labeller.sway, sums in run.blocks:
+                if is_outdated := self._end_block(sizes, sums, shift if self.n_done == run.stop else None):
+                    break
+        finally:  # also after Ctrl-C, so that the parts agree on which rows were learned
+            self.monitor.values.settle()
+            self._catch_up()
+            self._run = None
         if not is_outdated and (rest := run.take(run.stop)):
             self.n_done = run.stop
             self._set_down(*rest)
