@@ -14,10 +14,12 @@ FIVE_SETS = ("soybean_small", "zoo", "dermatology", "dna", "mushroom")
 Labelled = list[tuple[dict[str, Any], Any]]
 
 
-def arguments(description: str | None) -> argparse.Namespace:
+def arguments(description: str | None, sections: Iterable[str] = ()) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, help="folder of the data sets that docs/benchmarks.md lists")
     parser.add_argument("--quick", action="store_true", help="small sizes, to check that it runs")
+    if sections:
+        parser.add_argument("--only", nargs="+", choices=list(sections), help="run just these sections")
     return parser.parse_args()
 
 

@@ -1,4 +1,4 @@
-"""The service: its rate on MQTT, the actor's overhead, messages lost to kill -9, and memory.
+"""The service: its rate by broker settings, messages lost to kill -9, and memory.
 
 Needs Mosquitto. Rows are a class-mix stream of the mushroom set, which has 22 attributes. The 10,000 keys
 are motion sensors of the simulated home.
@@ -19,15 +19,14 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import aiomqtt
 import psutil
-import river.cluster
-from river import preprocessing
 
 from river_catdrift import aio, cluster, datasets
 
-from .common import arguments, cpu_seconds, load, table
+from . import peers
+from .common import arguments, load, table
 from .mosquitto import LOAD_SETTINGS, Mosquitto, wait_until
+from .speed import mqtt
 
 CATDRIFT = [sys.executable, "-c", "from river_catdrift.cli import main; main()"]
 Rows = list[dict[str, Any]]
@@ -38,76 +37,16 @@ def mushrooms(data: Path | None, n: int) -> Rows:
     return [x for x, _ in itertools.islice(stream, n)]
 
 
-async def script(broker: Mosquitto, messages: list[tuple[str, str]]) -> float:
-    """What a user would write today. Like the service, it is timed as it works off a backlog."""
-    model = preprocessing.OneHotEncoder() | river.cluster.KMeans(5, seed=0)
-    session = {"identifier": "script", "clean_session": False}
-    async with aiomqtt.Client("127.0.0.1", broker.port, **session) as client:
-        await client.subscribe("#", qos=1)
-    broker.publish(messages)
-    started, seen = time.perf_counter(), 0
-    async with aiomqtt.Client("127.0.0.1", broker.port, **session) as client:
-        async for message in client.messages:
-            x = json.loads(message.payload)
-            model.predict_one(x)
-            model.learn_one(x)
-            if (seen := seen + 1) == len(messages):
-                break
-        return seen / (time.perf_counter() - started)
-
-
-async def service(broker: Mosquitto, messages: list[tuple[str, str]], state: Path, protocol: str) -> float:
-    async def serve(n_rows: int) -> float:
-        source = aio.MQTT(aio.Broker(broker.url, protocol=protocol), "#")
-
-        async def stop_when_done() -> float:
-            await source.subscribed.wait()
-            while processor.rows < n_rows:
-                await asyncio.sleep(0.01)
-            processor.stop()
-            return time.perf_counter()
-
-        async with aio.Processor(cluster.CatStream(), key="topic:auto", state=state) as processor:
-            started, stopped = time.perf_counter(), asyncio.create_task(stop_when_done())
-            async for _ in processor.run(source):
-                pass
-        return n_rows / (await stopped - started)
-
-    await serve(0)
-    broker.publish(messages)
-    return await serve(len(messages))
-
-
 def mqtt_rates(folder: Path, rows: Rows) -> Iterator[list[Any]]:
     messages = [("plant/line", json.dumps(row)) for row in rows]
     for settings in (LOAD_SETTINGS, LOAD_SETTINGS[:1]):
         with Mosquitto(folder, *settings) as broker:
-            theirs = asyncio.run(script(broker, messages))
+            theirs = asyncio.run(mqtt.script(peers.one_hot_kmeans(5), broker, messages))
         for protocol in ("3.1.1", "5"):
             with Mosquitto(folder, *settings) as broker:
-                ours = asyncio.run(service(broker, messages, folder / f"rate{broker.port}", protocol))
+                state = folder / f"rate{broker.port}"
+                ours = asyncio.run(mqtt.service(cluster.CatStream(), broker, messages, state, protocol))
             yield [", ".join(settings), protocol, round(theirs), round(ours), ours / theirs]
-
-
-def actor_rates(rows: Rows) -> Iterator[list[Any]]:
-    def bare() -> None:
-        model = cluster.CatStream()
-        for x in rows:
-            model.predict_one(x)
-            model.learn_one(x)
-
-    async def one_by_one() -> Any:
-        for x in rows:
-            yield x
-
-    async def actor(source: Any) -> None:
-        async for _ in aio.Processor(cluster.CatStream()).run(source):
-            pass
-
-    alone = len(rows) / min(cpu_seconds(bare) for _ in range(3))
-    for name, source in (("iterator", lambda: iter(rows)), ("async iterator", one_by_one)):
-        rate = len(rows) / min(cpu_seconds(lambda s=source: asyncio.run(actor(s()))) for _ in range(3))
-        yield [name, round(alone), round(rate), rate / alone]
 
 
 class Outcome(NamedTuple):
@@ -190,7 +129,6 @@ def main() -> None:
             ["broker settings", "MQTT", "script, messages/s", "service with --state", "ratio"],
             mqtt_rates(folder, rows[: 25_000 // scale]),
         )
-        table(["source", "bare model, rows/s", "actor", "ratio"], actor_rates(rows))
         kills = 2 if options.quick else 20
         table(
             ["kills", "messages", "lost", "learned twice"], [[kills, *survive_kills(folder, kills, 400, 20)]]
