@@ -55,6 +55,8 @@ class Attribute:
         return codes
 
     def code_values(self) -> list[Any]:
+        if not len(self.spans):
+            return [None, OTHER_VALUE, *self.values]
         ends = np.concatenate([[-np.inf], self.edges, [np.inf]])
         spans = np.where(np.isnan(self.spans), np.column_stack([ends[:-1], ends[1:]]), self.spans).tolist()
         return [None, OTHER_VALUE, *self.values, *(Interval(*span) for span in spans)]

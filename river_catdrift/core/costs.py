@@ -28,7 +28,8 @@ def one_hot(
 @lru_cache(8)
 def _blank(n_rows: int, n_codes: int) -> Any:
     """A matrix to fill in. SciPy's constructor takes longer than the product of a few hundred rows does."""
-    return sparse.csr_array((n_rows, n_codes))
+    nothing = np.empty(0, np.float32), np.empty(0, np.int32), np.zeros(n_rows + 1, np.int32)
+    return sparse.csr_array(nothing, (n_rows, n_codes))
 
 
 class CostTable:

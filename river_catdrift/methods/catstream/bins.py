@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ _TAIL_RATIO, _MAX_TAIL_BINS = 4.0, 6
 # Within one smooth mode that happens about once in a million gaps.
 _NEIGHBOURS = 8
 _DEEP = 3.0
+_LARGEST = sys.float_info.max
 
 
 def modes(distinct: Floats) -> list[Floats]:
@@ -29,7 +32,7 @@ def modes(distinct: Floats) -> list[Floats]:
     above = distinct[np.minimum(left + 1 + _NEIGHBOURS, n - 1)] - distinct[left + 1]
     clear = np.flatnonzero(gaps > 2 * np.maximum(below, above))
     widest = clear[np.argsort(-gaps[clear], kind="stable")[: _MAX_MODES - 1]]
-    parts = np.split(distinct, np.sort(left[widest]) + 1)
+    parts = [distinct[a:b] for a, b in pairwise([0, *sorted((left[widest] + 1).tolist()), n])]
     return [mode for part in parts for mode in _cut_at_valleys(part, _MAX_MODES // len(parts))]
 
 
@@ -42,7 +45,7 @@ def _cut_at_valleys(distinct: Floats, most_modes: int) -> list[Floats]:
     peaks = np.maximum(
         np.minimum.accumulate(widths)[: -2 * m], np.minimum.accumulate(widths[::-1])[::-1][2 * m :]
     )
-    depths = np.nan_to_num(widths[m:-m] / peaks)
+    depths = np.fmax(widths[m:-m] / peaks, 0)  # which takes NaN for 0
     # The log of the width of m spacings varies by chance with a standard deviation of 1 / sqrt(m).
     if depths.max() < max(_DEEP, np.exp(6 / m**0.5)):
         return [distinct]
@@ -88,6 +91,8 @@ def _nearness(at: Any, numbers: Floats) -> Any:
 
 def surroundings(numbers: Floats, masses: Floats) -> Floats:
     """The edges around each frequent number that has others very near."""
+    if not len(masses):
+        return np.empty((0, 2))
     reaches = _nearness(masses, numbers)
     with np.errstate(over="ignore"):
         edges = np.column_stack([masses - reaches, masses + reaches])
@@ -109,7 +114,8 @@ def bins_of_a_level(numbers: Floats) -> tuple[Floats, Floats]:
 
 
 def _with_spans(found: list[float], numbers: Floats) -> tuple[Floats, Floats]:
-    edges = np.unique(np.nan_to_num(found))  # a reach can overflow
+    # A reach can overflow.
+    edges = np.array(sorted({min(max(edge, -_LARGEST), _LARGEST) if edge == edge else 0.0 for edge in found}))
     bounds = np.concatenate([[0], numbers.searchsorted(edges), [len(numbers)]])
     spans = numbers.take(np.column_stack([bounds[:-1], bounds[1:] - 1]), mode="clip")
     spans[bounds[:-1] == bounds[1:]] = np.nan

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -68,10 +69,17 @@ def halves(
         g = np.add.reduceat((first - centre * in_first) * log_odds, mixture.starts, axis=-1)
         log_odds *= np.maximum(1 - freedom / np.maximum(g, 1e-9), 0.1).take(mixture.owners, axis=-1)
         # Every row has one code of the first attribute, so that can carry the halves' sizes.
-        log_odds[..., : mixture.starts[1]] += np.log((in_first[..., :1] + 0.5) / (in_second[..., :1] + 0.5))
+        log_odds[..., : mixture.n_first] += np.log((in_first[..., :1] + 0.5) / (in_second[..., :1] + 0.5))
         shares = 0.5 + 0.5 * np.tanh((sample if steps_left else everything).scores(log_odds) / 2)
     sides = shares > 0.5
     return sides, everything.counts(sides).astype(np.float64)
+
+
+@lru_cache(4)
+def _scatter(n_codes: int) -> NDArray[np.float32]:
+    """Directions to start from, which favour no code and need no seed."""
+    angles = np.outer(np.arange(1, _DIRECTIONS + 1), np.arange(1, n_codes + 1) ** 2 % 10_007)
+    return np.sin(angles, dtype=np.float32)[:, None, :]
 
 
 def _directions(mixture: Mixture, sample: _Stacked, counts: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -79,14 +87,13 @@ def _directions(mixture: Mixture, sample: _Stacked, counts: NDArray[np.float32])
     sizes = mixture.sizes(counts)[:, None] + np.float32(1e-9)
     scales = 1 / (counts + 0.05 * sizes)
     means = counts / sizes
-    scatter = np.outer(np.arange(1, _DIRECTIONS + 1), np.arange(1, counts.shape[1] + 1) ** 2 % 10_007)
-    loadings = np.sin(scatter, dtype=np.float32)[:, None, :] * np.sqrt(scales)
+    loadings: NDArray[Any] = _scatter(counts.shape[1]) * np.sqrt(scales)
     for step in range(_POWER_STEPS + 1):
-        for done in range(_DIRECTIONS):
+        for done in range(_DIRECTIONS - 1):
             weighted = loadings[done] / scales
             overlaps = np.einsum("dkv,kv->dk", loadings[done:], weighted)[..., None]
             loadings[done + 1 :] -= loadings[done] * (overlaps[1:] / (overlaps[0] + 1e-20))
-        loadings[..., : mixture.starts[1]] -= np.einsum("dkv,kv->dk", loadings, means)[..., None]
+        loadings[..., : mixture.n_first] -= np.einsum("dkv,kv->dk", loadings, means)[..., None]
         scores = sample.scores(loadings)
         if step < _POWER_STEPS:
             loadings = sample.counts(scores / (np.abs(scores).max() + 1e-20)) * scales

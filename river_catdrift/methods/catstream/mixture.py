@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ class Mixture:
         self.weights = weights
         self._weighted = (self.amounts * weights[:, None]).ravel()
         self.starts = np.append(codebook.starts - FIRST_CODE, self.n_codes)
+        self.n_first = int(self.starts[1])  # the first attribute's codes, of which every row has one
         self.owners = np.append(codebook.owners[FIRST_CODE:], [self.n_attributes] * periods.shape[1])
         self.rows = one_hot(self.cells, len(self.owners), amounts=self.amounts)
         self.columns = self.rows.T
@@ -62,7 +64,7 @@ class Mixture:
         )
 
     def sizes(self, counts: NDArray[Any]) -> Floats:
-        return counts[..., : self.starts[1]].sum(axis=-1)  # type: ignore[no-any-return]
+        return np.add.reduce(counts[..., : self.n_first], -1)  # type: ignore[no-any-return]
 
     def prior_weights(self, counts: Floats) -> Floats:
         """For each code, how many rows' worth its overall share counts: many, if the clusters hardly differ in it."""
@@ -95,12 +97,18 @@ class Mixture:
 
     def evidence(self, counts: Floats) -> Floats:
         """The log marginal likelihood of each cluster's rows, by attribute."""
+        prior, log_gamma_prior, log_gamma_openness = self._priors
         terms = np.zeros(counts.shape)
-        filled = np.nonzero(counts > 1e-9)
-        prior = self.overall * self.openness[self.owners]
-        terms[filled] = gammaln(counts[filled] + prior[filled[-1]]) - gammaln(prior)[filled[-1]]
+        filled = (counts.ravel() > 1e-9).nonzero()[0]
+        codes = filled % len(prior)
+        terms.put(filled, gammaln(counts.take(filled) + prior.take(codes)) - log_gamma_prior.take(codes))
         by_attribute = self.per_attribute(terms) - gammaln(self.per_attribute(counts) + self.openness)
-        return by_attribute + gammaln(self.openness)  # type: ignore[no-any-return]
+        return by_attribute + log_gamma_openness  # type: ignore[no-any-return]
+
+    @cached_property
+    def _priors(self) -> tuple[Floats, Floats, Floats]:
+        prior = self.overall * self.openness[self.owners]
+        return prior, gammaln(prior), gammaln(self.openness)
 
     def cohesion(self, counts: Floats) -> Floats:
         """How much better each cluster explains its rows than chance does, in nats."""

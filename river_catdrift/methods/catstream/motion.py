@@ -29,7 +29,7 @@ def moves_one_way(steps: Floats, was_counter: bool) -> bool:
     # Comparing further apart forgives rows that arrive a little out of order.
     lags = (1, 4) if len(steps) > 2 * MANY_LEVELS else (1,)
     one_way = max(
-        float(np.mean(compare(steps[lag:], steps[:-lag])))
+        int(np.count_nonzero(compare(steps[lag:], steps[:-lag]))) / (len(steps) - lag)
         for compare in (np.greater, np.less)
         for lag in lags
     )

@@ -131,7 +131,7 @@ class Schema:
             # A number that many rows hold exactly, such as 0, is a state of its own.
             is_mass = is_number & _stands_out(numbers, counts)
             order = np.flatnonzero(is_number)[np.argsort(numbers[is_number])]
-            around = surroundings(numbers[order], numbers[is_mass]) if n_numbers else np.empty((0, 2))
+            around = surroundings(numbers[order], numbers[is_mass])
             for low, high in around:
                 is_mass &= (numbers < low) | (numbers >= high)
             is_category = ~is_number | is_mass

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
@@ -61,10 +63,10 @@ def _has_news(mixture: Mixture, labels: Labels, counts: Floats, news: Floats) ->
 def _gains(mixture: Mixture, first: Floats, second: Floats) -> tuple[Floats, Floats]:
     """The nats of evidence for two clusters rather than one: from the rows' values, and from when they came."""
     n_first, n_second = mixture.sizes(first), mixture.sizes(second)
-    apart_first, apart_second, together = mixture.evidence(np.stack([first, second, first + second]))
+    apart_first, apart_second, together = mixture.evidence(np.array([first, second, first + second]))
     by_attribute = apart_first + apart_second - together
     # Each attribute may be the same in both, so that columns of noise don't veto a split.
-    of_values = np.logaddexp(by_attribute[..., :-1] + np.log1p(-_SHARED), np.log(_SHARED)).sum(axis=-1)
+    of_values = np.logaddexp(by_attribute[..., :-1] + math.log1p(-_SHARED), math.log(_SHARED)).sum(axis=-1)
     of_labels = gammaln(n_first + 1) + gammaln(n_second + 1) - gammaln(n_first + n_second + 2)
     return of_values + of_labels, by_attribute[..., -1]
 
