@@ -233,17 +233,19 @@ class Encoder:
             self._unspelled = np.array(list(map(self.codebook.unspelled_code, self.slots)), np.int32)
         return bool(np.count_nonzero(codes == self._unspelled))
 
-    def recode(self, tokens: Tokens, codes: NDArray[Any] | None = None, old: Codebook | None = None) -> Codes:
+    def recode(self, tokens: Tokens, codes: NDArray[Any], old: Codebook) -> Codes:
         """The codes of stored rows. Their `codes` by an `old` codebook save work on attributes that are the same."""
-        new = np.empty(tokens.shape[::-1], np.int32)
+        shifts, changed = np.zeros(tokens.shape[1], np.int32), []
         for slot, name in enumerate(self.slots[: tokens.shape[1]]):
-            was, now = old.find(name) if old else None, self.codebook.find(name)
-            if codes is not None and was and now and was[0] is now[0]:
-                new[slot] = codes[:, slot]
-                new[slot] += now[1] - was[1]
+            was, now = old.find(name), self.codebook.find(name)
+            if was and now and was[0] is now[0]:
+                shifts[slot] = now[1] - was[1]
             else:
-                new[slot] = self.codebook.encode(name, np.ascontiguousarray(tokens[:, slot]))
-        return np.ascontiguousarray(new.T)
+                changed.append(slot)
+        new: Codes = np.add(codes, shifts, dtype=np.int32)
+        for slot, column in zip(changed, tokens.T[changed]):
+            new[:, slot] = self.codebook.encode(self.slots[slot], column)
+        return new
 
     def attribute(self, name: Hashable, tokens: Tokens, *bins: NDArray[np.float64]) -> Attribute:
         """An attribute whose categories are `tokens`, spelled as the user spelled them."""

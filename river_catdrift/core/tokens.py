@@ -10,6 +10,7 @@ import datetime as dt
 import re
 import struct
 from collections.abc import Hashable
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, TypeAlias
 
@@ -22,6 +23,7 @@ MISSING = 0x7FF8 << 48
 TIME = MISSING + 1
 LARGEST_EXACT_INT = 2**53
 
+_SHORT_TEXT = 32
 _FLOAT, _INT = struct.Struct("<d"), struct.Struct("<q")
 # A leading zero marks a code, such as a postcode, and not a number.
 _FORM = re.compile(
@@ -39,10 +41,7 @@ def token(value: Hashable, *, literal: bool) -> int:
     if value is None:
         return MISSING
     if isinstance(value, str):
-        form = None if literal else _FORM.match(value)
-        if form is None:
-            return _hashed(value, b"text")
-        return TIME if form.lastgroup else _of_number(float(value))
+        return (_of_short_text if len(value) <= _SHORT_TEXT else _of_text)(value, literal)
     if isinstance(value, int | float):
         too_large = LARGEST_EXACT_INT if literal else 1e308
         if isinstance(value, int) and abs(value) > too_large:
@@ -53,6 +52,17 @@ def token(value: Hashable, *, literal: bool) -> int:
     if not literal and isinstance(value, dt.timedelta):
         return _of_number(value.total_seconds())
     return _hashed(str(value), b"other")
+
+
+def _of_text(text: str, literal: bool) -> int:
+    form = None if literal else _FORM.match(text)
+    if form is None:
+        return _hashed(text, b"text")
+    return TIME if form.lastgroup else _of_number(float(text))
+
+
+# The same few words come up for each new codebook, each batch and each model of a fleet.
+_of_short_text = lru_cache(512)(_of_text)
 
 
 def _of_number(number: float) -> int:

@@ -67,17 +67,20 @@ def traits(counts: NDArray[Any], sizes: NDArray[Any], codebook: Codebook) -> lis
     everyone = np.arange(len(sizes))
     rivals = 1 - np.eye(len(sizes))
     allowed = inside > outside + 0.1
+    # Gaps are rounded, so that among values about as good the same one wins each time, and names stay put.
+    grain = np.full(len(codebook), 12.0)
+    grain[codebook.starts] /= 2  # a value that is there says more to a person than one that is not
     found: list[list[Trait]] = [[] for _ in sizes]
     for _ in range(MAX_TRAITS):
         weights = rivals / np.maximum(rivals.sum(axis=1, keepdims=True), 1e-300)
         gaps = inside * (inside - np.einsum("ij,jk->ik", weights, inside))
-        gaps[:, codebook.starts] *= 0.5  # a value that is there says more to a person than one that is not
-        # Rounded, so that among values about as good the same one wins each time, and names stay put.
-        codes = np.where(allowed, np.round(gaps * 12), -np.inf).argmax(axis=1)
+        codes = np.where(allowed, np.rint(gaps * grain), -np.inf).argmax(axis=1)
+        own = inside[everyone, codes]
         for cluster, code in enumerate(codes.tolist()):
-            if allowed[cluster, code]:
-                shares = float(inside[cluster, code]), float(outside[cluster, code])
-                found[cluster].append(Trait(*codebook.decode(code), *shares))
+            if allowed.item(cluster, code):
+                found[cluster].append(
+                    Trait(*codebook.decode(code), own.item(cluster), outside.item(cluster, code))
+                )
         allowed &= codebook.owners != codebook.owners[codes][:, None]
-        rivals *= inside[:, codes].T / np.maximum(inside[everyone, codes], 1e-9)[:, None] + 0.01
+        rivals *= inside.take(codes, axis=1).T / np.maximum(own, 1e-9)[:, None] + 0.01
     return [tuple(some) for some in found]

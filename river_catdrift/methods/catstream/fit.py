@@ -20,7 +20,7 @@ from ...evolution.traits import traits
 from .memory import Memory
 from .mixture import Mixture
 from .search import SMALLEST, search
-from .states import are_plain, refine
+from .states import States
 
 SCALE = 128
 # The most that a cluster's recent share can shift its cost.
@@ -95,19 +95,16 @@ def fit_memory(
     if not slots:
         blank = Fit(codebook, np.zeros((1, FIRST_CODE)), np.ones(1), np.zeros((2, FIRST_CODE)))
         return blank, np.zeros(len(memory.lanes), np.intp), True
-    codes, weights = (
-        memory.codes[:, slots].astype(np.int32),
-        memory.weights(len(np.flatnonzero(np.bincount(memory.codes[:, slots].ravel())))),
+    codes = memory.codes[:, slots].astype(np.int32)
+    weights = memory.weights(int(np.count_nonzero(np.bincount(codes.ravel()))))
+    mixture, states = (
+        Mixture(codes, memory.timing(weights), weights, codebook),
+        States(codes, memory, codebook),
     )
-    mixture = Mixture(codes, memory.timing(weights), weights, codebook)
-    labels, counts, finished = search(
-        mixture,
-        memory.lanes,
-        memory.fresh / (memory.fresh + memory.settled),
-        may_merge=not are_plain(codes, memory, codebook),
-    )
-    if (states := refine(labels, codes, weights, memory, codebook)) is not labels:
-        labels, counts = states, mixture.counts(states)
+    newness = memory.fresh / (memory.fresh + memory.settled)
+    labels, counts, finished = search(mixture, memory.lanes, newness, may_merge=not states.are_plain())
+    if (refined := states.refine(labels, weights)) is not labels:
+        labels, counts = refined, mixture.counts(refined)
     sizes = mixture.sizes(counts)
     was_misfit = np.bincount(labels, weights * (memory.lanes == (n_clusters or -1))) > sizes / 2
     cohesive = mixture.cohesion(counts) > _COHESION + _COHESION_PER_ROW * sizes if was_misfit.any() else True

@@ -38,13 +38,13 @@ class Mixture:
         self.n_first = int(self.starts[1])  # the first attribute's codes, of which every row has one
         self.owners = np.append(codebook.owners[FIRST_CODE:], [self.n_attributes] * periods.shape[1])
         self.rows = one_hot(self.cells, len(self.owners), amounts=self.amounts)
-        self.columns = self.rows.T
         self.totals = self.counts(np.zeros(len(codes), np.intp))[0]
         n_values = np.bincount(self.owners)[self.owners]
         self.overall: Floats = (self.totals + 0.5 / n_values) / (self.margins(self.totals) + 0.5)
         self.newcomer: Floats = 0.9 * self.overall + 0.1 / n_values
         # An attribute with many rare values keeps bringing new ones, which must not count against large clusters.
         self.openness = np.maximum(self.per_attribute((self.totals > 0) & (self.totals < _RARE)), 1)
+        self.n_values = int(np.count_nonzero(self.totals[: self.n_codes]))
         self.n_varying = int((self.per_attribute(self.totals > 0)[:-1] > 1).sum())
 
     def per_attribute(self, per_code: NDArray[Any]) -> Floats:
@@ -82,9 +82,11 @@ class Mixture:
 
     def polish(self, labels: Labels, n_rounds: int) -> Labels:
         """Soft EM from the given labels. Clusters that lose all their rows leave no gap in the numbering."""
+        if not n_rounds or not labels.any():
+            return renumbered(labels)
         counts = self.counts(labels)
         prior = self.prior_weights(counts)
-        for rounds_left in reversed(range(n_rounds if len(counts) > 1 else 0)):
+        for rounds_left in reversed(range(n_rounds)):
             scores = self.rows @ np.log(self.probabilities(counts, prior).T, dtype=np.float32, order="C")
             scores += np.log(self.sizes(counts) + 1e-9, dtype=np.float32)
             previous, labels = labels, scores.argmax(axis=1)
@@ -92,8 +94,12 @@ class Mixture:
                 break
             shares = np.exp(np.maximum(scores - scores[np.arange(len(labels)), labels][:, None], -30))
             shares *= (self.weights / np.einsum("nk->n", shares))[:, None]
-            counts = (self.columns @ shares).T.astype(np.float64)
+            counts = (self._columns @ shares).T.astype(np.float64)
         return renumbered(labels)
+
+    @cached_property
+    def _columns(self) -> Any:
+        return self.rows.T
 
     def evidence(self, counts: Floats) -> Floats:
         """The log marginal likelihood of each cluster's rows, by attribute."""

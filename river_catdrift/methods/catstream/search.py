@@ -60,15 +60,18 @@ def _has_news(mixture: Mixture, labels: Labels, counts: Floats, news: Floats) ->
     return np.bincount(labels, news) > _NEWS * mixture.sizes(counts)
 
 
-def _gains(mixture: Mixture, first: Floats, second: Floats) -> tuple[Floats, Floats]:
-    """The nats of evidence for two clusters rather than one: from the rows' values, and from when they came."""
-    n_first, n_second = mixture.sizes(first), mixture.sizes(second)
-    apart_first, apart_second, together = mixture.evidence(np.array([first, second, first + second]))
-    by_attribute = apart_first + apart_second - together
+def _gains(mixture: Mixture, tables: Floats) -> tuple[Floats, Floats]:
+    """The nats of evidence for two clusters rather than one: from the rows' values, and from when they came.
+
+    `tables` are the counts of the first, of the second, and of both together.
+    """
+    evidence, sizes = mixture.evidence(tables), mixture.sizes(tables) + 1
+    by_attribute = evidence[0] + evidence[1] - evidence[2]
     # Each attribute may be the same in both, so that columns of noise don't veto a split.
-    of_values = np.logaddexp(by_attribute[..., :-1] + math.log1p(-_SHARED), math.log(_SHARED)).sum(axis=-1)
-    of_labels = gammaln(n_first + 1) + gammaln(n_second + 1) - gammaln(n_first + n_second + 2)
-    return of_values + of_labels, by_attribute[..., -1]
+    of_values = np.logaddexp(by_attribute[..., :-1] + math.log1p(-_SHARED), math.log(_SHARED))
+    sizes[2] += 1
+    of_labels = gammaln(sizes)
+    return np.add.reduce(of_values, -1) + (of_labels[0] + of_labels[1] - of_labels[2]), by_attribute[..., -1]
 
 
 def _merit(mixture: Mixture, first: Floats, second: Floats, n_distinct: Labels, counts: Floats) -> Floats:
@@ -77,42 +80,35 @@ def _merit(mixture: Mixture, first: Floats, second: Floats, n_distinct: Labels, 
     The values must support it, and it must matter: it explains much of the stream, the two are far apart, or
     they come and go independently.
     """
-    n_first, n_second, n_all = mixture.sizes(first), mixture.sizes(second), mixture.weights.sum()
-    n_both, explained = n_first + n_second, _explained(mixture, counts)
-    gain, timing = _gains(mixture, first, second)
-    supported = gain / np.maximum(_LEAST_GAIN, _LEAST_GAIN_PER_ROW * n_both)
+    tables = np.array([first, second, first + second])
+    sizes, explained = mixture.sizes(tables), _explained(mixture, counts)
+    gain, timing = _gains(mixture, tables)
+    supported = gain / np.maximum(_LEAST_GAIN, _LEAST_GAIN_PER_ROW * sizes[2])
 
     # Any few rows, repeated, can be cut to look like two clusters. So here each counts about once.
-    n_values = np.count_nonzero(mixture.totals[: mixture.n_codes])
-    repeats = np.maximum(n_both / np.maximum(n_distinct, _FEW_VALUES_OF_EVIDENCE / n_values), 1)[..., None]
-    sober = (
-        gain
-        if repeats.max() < 1.01
-        else repeats[..., 0] * _gains(mixture, first / repeats, second / repeats)[0]
-    )
-    broad = np.minimum(
-        sober / (_LEAST_SHARE * explained), np.minimum(n_first, n_second) / (_LEAST_SIZE * n_all)
-    )
+    repeats = np.maximum(sizes[2] / np.maximum(n_distinct, _FEW_VALUES_OF_EVIDENCE / mixture.n_values), 1)
+    sober = gain if repeats.max() < 1.01 else repeats * _gains(mixture, tables / repeats[..., None])[0]
+    smaller = np.minimum(sizes[0], sizes[1]) / (_LEAST_SIZE * mixture.weights.sum())
+    broad = np.minimum(sober / (_LEAST_SHARE * explained), smaller)
 
-    distance = _distance(mixture, first, second)
-    visits = [part[..., mixture.n_codes :] for part in (first, second)]
-    totals = [part.sum(axis=-1) for part in visits]
-    when = [part / (total[..., None] + 1e-9) for part, total in zip(visits, totals)]
-    timing /= _TIMING + _TIMING_PER_VISIT * np.minimum(*totals)
-    n_together = (np.minimum(*when) > _PRESENT).sum(axis=-1)
+    distance = _distance(mixture, tables[:2, ..., : mixture.n_codes] / (sizes[:2, ..., None] + 1e-9))
+    visits = tables[:2, ..., mixture.n_codes :]
+    totals = np.add.reduce(visits, -1)
+    when = visits / (totals[..., None] + 1e-9)
+    timing /= _TIMING + _TIMING_PER_VISIT * np.minimum(totals[0], totals[1])
+    n_together = np.add.reduce(np.minimum(when[0], when[1]) > _PRESENT, -1)
     # One that has only replaced the other, and is much like it, is the same state changed.
-    is_own = np.where(n_together > 0, np.inf, distance / _REPLACED)
+    is_own = np.where(n_together, np.inf, distance / _REPLACED)
     independent = np.minimum(np.minimum(timing, is_own), gain / (_LEAST_SHARE_IF_TIMED * explained))
+    merit = np.minimum(supported, np.maximum(np.maximum(broad, distance / _FAR_APART), independent))
 
     # Two states may differ in one attribute only, which gains nothing. Then the values need only tell them
     # apart, but it takes a history of both being there in changing proportions.
-    entropy = xlogx(n_both) - xlogx(n_first) - xlogx(n_second)
-    told_apart = gain > -_UNEXPLAINED * entropy - _SHARED * mixture.n_attributes - _LEAST_GAIN
-    has_history = (n_together >= 2) & ((when[0] + when[1] > 2 * _PRESENT).sum(axis=-1) >= 3)
-    rivals = told_apart * has_history * timing / _RIVALRY
-
-    matters = np.maximum(np.maximum(broad, distance / _FAR_APART), independent)
-    return np.maximum(np.minimum(supported, matters), rivals)  # type: ignore[no-any-return]
+    terms = xlogx(sizes)
+    entropy = terms[2] - terms[0] - terms[1]
+    told_apart = gain > -_UNEXPLAINED * entropy - (_SHARED * mixture.n_attributes + _LEAST_GAIN)
+    has_history = (n_together >= 2) & (np.add.reduce(when[0] + when[1] > 2 * _PRESENT, -1) >= 3)
+    return np.maximum(merit, (told_apart & has_history) * timing / _RIVALRY)  # type: ignore[no-any-return]
 
 
 def _explained(mixture: Mixture, counts: Floats) -> float:
@@ -122,17 +118,12 @@ def _explained(mixture: Mixture, counts: Floats) -> float:
     return max(float(gain + (mixture.n_attributes - 1) * (xlogx(sizes.sum()) - xlogx(sizes).sum())), 1e-9)
 
 
-def _distance(mixture: Mixture, first: Floats, second: Floats) -> Floats:
-    """How much worse than its own rows each finds the other's, at least, in nats per varying attribute.
-
-    A tight knot within a cluster scores 0.
-    """
-    shares = [
-        part[..., : mixture.n_codes] / (mixture.sizes(part)[..., None] + 1e-9) for part in (first, second)
-    ]
+def _distance(mixture: Mixture, shares: Floats) -> Floats:
+    """How much worse than its own rows each of two clusters finds the other's, at least, in nats per varying
+    attribute. A tight knot within a cluster scores 0."""
     floor = 0.02 * mixture.overall[: mixture.n_codes] + 0.002
-    excess = [((own - other) * np.log(own + floor)).sum(axis=-1) for own, other in (shares, shares[::-1])]
-    return np.minimum(*excess) / max(mixture.n_varying, 1)  # type: ignore[no-any-return]
+    excess = np.add.reduce((shares - shares[::-1]) * np.log(shares + floor), -1)
+    return np.minimum(excess[0], excess[1]) / max(mixture.n_varying, 1)  # type: ignore[no-any-return]
 
 
 def _merge(mixture: Mixture, labels: Labels, news: Floats) -> tuple[Labels, Floats]:
