@@ -11,13 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from .counts import table_cells
 from .encoder import MAX_ATTRIBUTES
+
+_DENSE_CELLS = 10_000
 
 
 def one_hot(
     codes: NDArray[Any], n_codes: int, dtype: type = np.float32, amounts: NDArray[Any] | None = None
 ) -> Any:
-    """Rows of codes as a sparse matrix, of ones or else of `amounts`."""
+    """Rows of codes as a matrix, of ones or else of `amounts`. It is sparse, unless it is very small."""
+    if len(codes) * n_codes <= _DENSE_CELLS:
+        cells, weights = (
+            table_cells(codes, np.arange(len(codes)), n_codes),
+            None if amounts is None else amounts.ravel(),
+        )
+        return np.bincount(cells.ravel(), weights, len(codes) * n_codes).astype(dtype).reshape(-1, n_codes)
     matrix = copy.copy(_blank(len(codes), n_codes))
     matrix.indices = np.ascontiguousarray(codes, np.int32).ravel()
     matrix.data = np.ones(codes.size, dtype) if amounts is None else amounts.ravel()
