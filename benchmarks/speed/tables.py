@@ -107,7 +107,7 @@ def shapes(data: Path | None, n_rows: int) -> None:
     def rows() -> Iterator[list[str]]:
         kinds = [(width, kind) for kind in ("categories", "numbers") for width in (3, 60, 1000)]
         for width, kind in [*kinds, (20, "an ever new id")]:
-            long = planted(min(n_rows, n_rows * _MOST_CELLS_PER_ROW // width), width, kind)
+            long = planted(max(min(n_rows, n_rows * _MOST_CELLS_PER_ROW // width), 2 * _SHORT), width, kind)
             for stream in (long, long.head(_SHORT)):
                 label = f"{width:,} attributes, {kind}"
                 yield [label, f"{len(stream):,}", *cells(stream, _SHORT if "id" in kind else 20_000)]

@@ -23,7 +23,8 @@ from .memory import fingerprints
 from .motion import SHORTEST_STUCK_RUN, stuck_for
 from .recent import MAX_RUNS, Recent
 from .share_shift import ShareTest, Shift
-from .value_moves import BLOCK, Move, ValueTest
+from .tallies import BLOCK
+from .value_moves import Move, ValueTest
 
 _CONTEXT = 400  # rows before a change that it is explained against
 _MOVES_TRIED = 6

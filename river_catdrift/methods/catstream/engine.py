@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...core.blocks import Block
 from ...core.counts import Labels
@@ -20,7 +19,7 @@ from .run import Run
 from .schedule import WARM_UP
 from .schema import Kind
 from .share_shift import STEP, Shift
-from .value_moves import BLOCK, tally
+from .tallies import BLOCK, Tally, tally
 
 # Blocks of a batch that are tested at once. Those after an alarm are tested again, so calm streams take more.
 _FEWEST_BLOCKS, _MOST_BLOCKS, _MOST_TALLY_CELLS = 16, 48, 500_000
@@ -116,9 +115,9 @@ class CatStreamEngine(Learner):
         )
 
     def _look_ahead(self, rows: Block, lanes: Labels) -> Run:
-        run = Run(rows, lanes, self.n_done, self.block_end, self.monitor)
-        run.look_ahead(self.monitor, self.block, self.rows_per_false_alarm)
-        return run
+        return Run(
+            rows, lanes, self.n_done, self.block, self.block_end, self.monitor, self.rows_per_false_alarm
+        )
 
     def _commit(self, run: Run, shift: Shift | None) -> None:
         """Learn a run, whose last step shows `shift`, as far as the tests of its rows still hold."""
@@ -165,19 +164,8 @@ class CatStreamEngine(Learner):
         ):
             return True
         allowance = monitor.shares.inflation
-        if self.roster.is_window_full(self.n_done):
-            self._catch_up()
-            # A creeping number has no bins in which it could be seen to stop.
-            creeping = [self.encoder.slots.index(name) for name in self.fitter.schema.creeping]
-            is_turn = (
-                self.n_done < 4 * _STUCK_ROWS
-                or self.n_done // _STUCK_ROWS > self.roster.window_start // _STUCK_ROWS
-            )
-            if creeping and is_turn and self._on_stuck(creeping):
-                return True
-            self.regimes.note(monitor.shares.counts)
-            self._close_window(self.n_done)
-            monitor.fade()
+        if self.roster.is_window_full(self.n_done) and self._end_window():
+            return True
         # A refit would hide a fall that the next block is about to prove.
         if not _NEARLY < excess < 1 and self.schedule.is_due(self.n_done, urgent=sizes[-1] > BLOCK // 16):
             codebook = self.fit.codebook
@@ -190,6 +178,21 @@ class CatStreamEngine(Learner):
             self._tidy()
         return self.tidied_at == self.n_done or monitor.shares.inflation != allowance
 
+    def _end_window(self) -> bool:
+        """Returns whether a drift was found instead."""
+        self._catch_up()
+        # A creeping number has no bins in which it could be seen to stop.
+        if creeping := self.fitter.schema.creeping:
+            turn, last_turn = self.n_done // _STUCK_ROWS, self.roster.window_start // _STUCK_ROWS
+            if (turn < 4 or turn > last_turn) and self._on_stuck(
+                list(map(self.encoder.slots.index, creeping))
+            ):
+                return True
+        self.regimes.note(self.monitor.shares.counts)
+        self._close_window(self.n_done)
+        self.monitor.fade()
+        return False
+
     def _inquiry(self) -> Inquiry:
         self._catch_up()
         return Inquiry(self.fit, self.encoder, self._recent, self.n_done - self.monitor.calm_since)
@@ -197,7 +200,7 @@ class CatStreamEngine(Learner):
     def _on_shift(self, shift: Shift | None) -> bool:
         return shift is not None and self._on_change(self._inquiry().into_shift(shift, self.monitor.shares))
 
-    def _test_last_rows(self, lengths: tuple[int, ...], uncounted: NDArray[np.float32] | int) -> None:
+    def _test_last_rows(self, lengths: tuple[int, ...], uncounted: Tally | int) -> None:
         self._on_change(
             self.monitor.in_last_rows(self._inquiry(), lengths, uncounted, self.rows_per_false_alarm)
         )

@@ -17,7 +17,7 @@ from ...core.encoder import Encoder
 from ...core.tokens import Tokens, as_floats
 from ...evolution import DriftKind, Interval, ShareChange, ValueChange
 from .fit import Fit
-from .value_moves import tally
+from .tallies import tally
 
 _MOST_MOVES = 5
 _SLOW = 128  # rows; a change found sooner than this is a step

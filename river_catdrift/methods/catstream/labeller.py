@@ -12,7 +12,7 @@ from ...core.counts import Labels
 from ...core.state import stored
 from ..coded import Ids
 from .fit import MAX_SWAY, SCALE, Fit
-from .value_moves import BLOCK
+from .tallies import BLOCK
 
 _GAINS = np.rint(np.log(np.arange(1, BLOCK + 2)) * SCALE).astype(np.intp)
 

@@ -12,7 +12,7 @@ from ...core.codebook import NEW_ATTRIBUTE, OTHER, SKIPPED
 from ...core.counts import Floats, Labels
 from ...core.state import stored
 from .fit import SCALE, Fit
-from .value_moves import BLOCK
+from .tallies import BLOCK
 
 # Strain is in standard deviations of one row's cost.
 _SLACK, _PER_MISFIT, _PER_NEW_ATTRIBUTE = 0.25, 4.0, 1.0

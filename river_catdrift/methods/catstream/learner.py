@@ -25,7 +25,7 @@ from .roster import WINDOW, Roster
 from .schedule import WARM_UP, Schedule
 from .schema import Kind
 from .share_shift import STEP
-from .value_moves import BLOCK
+from .tallies import BLOCK
 
 _SMALL_MODEL = 500  # costs
 

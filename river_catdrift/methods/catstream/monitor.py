@@ -17,7 +17,8 @@ from .fitter import Refit
 from .lead_fall import FitTest
 from .recent import Recent
 from .share_shift import ShareTest
-from .value_moves import ValueTest, tally
+from .tallies import tally
+from .value_moves import ValueTest
 
 _SAME_LABELS = 0.98
 _FADING = 0.8

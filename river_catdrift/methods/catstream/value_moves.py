@@ -4,32 +4,21 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.codebook import FIRST_CODE, OTHER, SKIPPED, Codebook, Codes
-from ...core.counts import Floats, Labels, count_table, g_statistic
+from ...core.codebook import FIRST_CODE, OTHER, SKIPPED, Codebook
+from ...core.counts import Floats, Labels, g_statistic
 from ...core.state import stored
+from .tallies import BLOCK, LONGER, Tally, Windows
 
-BLOCK = 96
-_LONGER = (4, 16)  # windows of this many blocks are tested too, end to end
 # A value's share within a cluster must move this much, and by this many rows, to be worth an alarm.
 _LEAST_SHIFT, _LEAST_ROWS = 0.15, 4
 _SCREEN = 2.6
 _OPEN_ENDED = 0.02
 _HALVING = 2**16  # blocks; keeps the totals within the whole numbers of a float32
-
-
-def tally(codes: Codes, lanes: Labels, n_lanes: int, n_codes: int, dtype: type = np.float32) -> NDArray[Any]:
-    """A count table that holds each lane's size in its otherwise empty first column."""
-    counts: NDArray[Any] = count_table(codes, lanes.astype(np.intp, copy=False), n_lanes, n_codes).astype(
-        dtype
-    )
-    counts[:, SKIPPED] = np.bincount(lanes, minlength=n_lanes)
-    return counts
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,31 +33,6 @@ class Move:
     excess: float  # G as a multiple of the bar, before allowing for repeats
 
 
-@lru_cache(256)
-def _windows(phase: int, n_blocks: int) -> tuple[NDArray[np.intp], list[range]]:
-    """Where in `_Ahead.totals` the next blocks' windows start and end, and which windows each block ends."""
-    places: list[tuple[int, int]] = []
-    by_block = []
-    for end in range(1, n_blocks + 1):
-        ended = [(opened, n) for opened, n in zip((2, 1, 0), (1, *_LONGER)) if (phase + end) % n == 0]
-        by_block.append(range(len(places), len(places) + len(ended)))
-        places += [(2 + end - n if n <= end else opened, 2 + end) for opened, n in ended]
-    return np.array(places).T.copy(), by_block
-
-
-@dataclass(slots=True)
-class _Ahead:
-    """Blocks that have been screened at once, in the `lanes` that have rows. `n_taken` have been learned."""
-
-    lanes: Labels
-    totals: NDArray[np.float32]  # where the open windows began, the longest first, and after each block
-    before: NDArray[np.float32]  # this and the next two are by window
-    after: NDArray[np.float32]
-    suspects: dict[int, NDArray[np.bool_]]
-    windows: list[range]
-    n_taken: int = 0
-
-
 @stored("value_test")
 class ValueTest:
     """After each block, a G-test of each value's share of each cluster against that in all the rows before.
@@ -76,13 +40,12 @@ class ValueTest:
     Call `look_ahead` with some blocks, `take` for each that is learned, and then `settle`.
     """
 
-    _ahead: _Ahead | None = None
+    _windows: Windows | None = None
 
-    def __init__(self, counts: NDArray[np.float32], codebook: Codebook, fitted: Floats) -> None:
+    def __init__(self, counts: Tally, codebook: Codebook, fitted: Floats) -> None:
         self.owners = codebook.owners
-        self.inflations = np.ones(
-            (len(counts), len(codebook.attributes)), np.float32
-        )  # by lane and attribute
+        # By lane and attribute.
+        self.inflations = np.ones((len(counts), len(codebook.attributes)), np.float32)
         self.of_rows = 1.0  # the inflation from whole rows being repeated
         self.watched = np.ones(counts.shape, bool)
         self.watched[-1] = self.watched[:, :FIRST_CODE] = False
@@ -92,13 +55,13 @@ class ValueTest:
         self.watched[:, codebook.starts[rare * len(rare) > _OPEN_ENDED * totals.sum()] + OTHER] = False
         self.n_tests = max(int((fitted > 0).sum()), 1)
         self.total = counts
-        self.pending = [np.zeros_like(counts) for _ in _LONGER]
+        self.pending = [np.zeros_like(counts) for _ in LONGER]
         self.n_blocks = 0
 
     def restart(self) -> None:
         for counts in (self.total, *self.pending):
             counts.fill(0)
-        self.n_blocks, self._ahead = 0, None
+        self.n_blocks, self._windows = 0, None
 
     def fade(self, factor: float) -> None:
         if self.inflations.size and self.inflations.item(self.inflations.argmax()) > 1:
@@ -110,51 +73,33 @@ class ValueTest:
         """How many blocks `look_ahead` can take."""
         return _HALVING - self.n_blocks % _HALVING
 
-    def open_sizes(self) -> NDArray[np.float32]:
+    def open_sizes(self) -> Tally:
         """Each lane's rows in the windows that are not over."""
         return self.pending[0][:, SKIPPED] + self.pending[1][:, SKIPPED]
 
-    def look_ahead(self, counts: NDArray[np.float32], lanes: Labels, rows_per_false_alarm: float) -> None:
-        """Screen tallies by block, which have a row for each of `lanes`."""
-        totals = np.empty((3 + len(counts), *counts.shape[1:]), np.float32)
-        last = totals[2] = self.total.take(lanes, axis=0)
-        for place, pending in zip((1, 0), self.pending):
-            last = np.subtract(last, pending.take(lanes, axis=0), totals[place])
-        last = totals[2]
-        for block, total in zip(counts, totals[3:]):
-            last = np.add(last, block, total)
-        places, windows = _windows(self.n_blocks % _LONGER[-1], len(counts))
-        before, after = totals.take(places, axis=0)
-        after -= before
-        suspects = self._screen(before, after, lanes, rows_per_false_alarm)
-        self._ahead = _Ahead(lanes, totals, before, after, suspects, windows)
+    def look_ahead(self, blocks: Tally, lanes: Labels, rows_per_false_alarm: float) -> None:
+        """Screen the next blocks' tallies, which have a row for each of `lanes`."""
+        self._windows = windows = Windows(self.total, self.pending, self.n_blocks, blocks, lanes)
+        self._suspects = self._screen(windows.before, windows.after, lanes, rows_per_false_alarm)
+        self._n_taken = 0
 
     def take(self, rows_per_false_alarm: float) -> list[Move]:
         """Learn the next block, and return the moves that look like a drift, the clearest first."""
-        ahead = self._ahead
-        assert ahead
-        ahead.n_taken += 1
-        for at in ahead.windows[ahead.n_taken - 1] if ahead.suspects else ():
-            if at in ahead.suspects and (
-                moves := self._moves(
-                    ahead.before[at], ahead.after[at], ahead.lanes, ahead.suspects[at], rows_per_false_alarm
-                )
-            ):
-                return moves
+        windows, self._n_taken = self._windows, self._n_taken + 1
+        if windows and self._suspects:
+            for at in filter(self._suspects.__contains__, windows.by_block[self._n_taken - 1]):
+                tallies = windows.before[at], windows.after[at]
+                if moves := self._moves(*tallies, windows.lanes, self._suspects[at], rows_per_false_alarm):
+                    return moves
         return []
 
     def settle(self) -> None:
-        ahead, self._ahead = self._ahead, None
-        if ahead is None or not ahead.n_taken:
-            return
-        self.n_blocks += ahead.n_taken
-        last = self.total[ahead.lanes] = ahead.totals[2 + ahead.n_taken]
-        for opened, length, pending in zip((1, 0), _LONGER, self.pending):
-            start = ahead.n_taken - self.n_blocks % length
-            first = ahead.totals[2 + start if start > 0 else opened]
-            pending[ahead.lanes], last = last - first, first
-        if self.n_blocks % _HALVING == 0:
-            self.total //= 2
+        if self._windows and self._n_taken:
+            self._windows.move_on(self.total, self.pending, self._n_taken)
+            self.n_blocks += self._n_taken
+            if self.n_blocks % _HALVING == 0:
+                self.total //= 2
+        self._windows, self._suspects = None, {}
 
     def compare(self, before: NDArray[Any], after: NDArray[Any], rows_per_false_alarm: float) -> list[Move]:
         """The moves from one tally to another."""
@@ -192,9 +137,8 @@ class ValueTest:
         places, codes = np.divmod(suspects.ravel().nonzero()[0], suspects.shape[1])
         held = np.array([before[places, codes], after[places, codes]], float)
         sizes = np.array([before[places, SKIPPED], after[places, SKIPPED]], float)
-        excess = g_statistic(*np.array([held, sizes - held]).transpose(1, 2, 0)) / self._bar(
-            rows_per_false_alarm
-        )
+        old, new = np.array([held, sizes - held]).transpose(1, 2, 0)
+        excess = g_statistic(old, new) / self._bar(rows_per_false_alarm)
         if excess.item(excess.argmax()) <= 1:
             return []
         lanes = lanes[places]
