@@ -21,24 +21,22 @@ def one_hot(
     codes: NDArray[Any], n_codes: int, dtype: type = np.float32, amounts: NDArray[Any] | None = None
 ) -> Any:
     """Rows of codes as a matrix, of ones or else of `amounts`. It is sparse, unless it is very small."""
-    if len(codes) * n_codes <= _DENSE_CELLS:
-        cells, weights = (
-            table_cells(codes, np.arange(len(codes)), n_codes),
-            None if amounts is None else amounts.ravel(),
-        )
-        return np.bincount(cells.ravel(), weights, len(codes) * n_codes).astype(dtype).reshape(-1, n_codes)
-    matrix = copy.copy(_blank(len(codes), n_codes))
-    matrix.indices = np.ascontiguousarray(codes, np.int32).ravel()
-    matrix.data = np.ones(codes.size, dtype) if amounts is None else amounts.ravel()
-    matrix.indptr = np.arange(len(codes) + 1, dtype=np.int32) * np.int32(codes.shape[1])
+    data = np.ones(codes.size, dtype) if amounts is None else amounts.ravel()
+    if (size := len(codes) * n_codes) <= _DENSE_CELLS:
+        cells = table_cells(codes, np.arange(len(codes)), n_codes)
+        return np.bincount(cells.ravel(), data, size).astype(dtype).reshape(-1, n_codes)
+    matrix = copy.copy(_blank(*codes.shape, n_codes))
+    matrix.data, matrix.indices = data, np.ascontiguousarray(codes, np.int32).ravel()
     return matrix
 
 
 @lru_cache(8)
-def _blank(n_rows: int, n_codes: int) -> Any:
+def _blank(n_rows: int, width: int, n_codes: int) -> Any:
     """A matrix to fill in. SciPy's constructor takes longer than the product of a few hundred rows does."""
     nothing = np.empty(0, np.float32), np.empty(0, np.int32), np.zeros(n_rows + 1, np.int32)
-    return sparse.csr_array(nothing, (n_rows, n_codes))
+    matrix = sparse.csr_array(nothing, (n_rows, n_codes))
+    matrix.indptr = np.arange(n_rows + 1, dtype=np.int32) * np.int32(width)
+    return matrix
 
 
 class CostTable:
