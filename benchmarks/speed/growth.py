@@ -19,7 +19,7 @@ from .rates import METHODS
 from .streams import class_mix, planted
 
 _CLUSTERERS = ("CatStream", "MDDL", "KModes", "DCSTREAM")
-_ROWS_PER_KEY, _ROWS_PER_BATCH = 200, 20_000
+_ROWS_PER_KEY, _ROWS_PER_BATCH = 1000, 20_000
 
 
 def time_and_memory(data: Path | None, n_rows: int) -> None:
@@ -31,7 +31,7 @@ def _labels(n_rows: int) -> list[str]:
     return [
         f"Time for {n_rows:,} rows against {n_rows // 10:,}",
         "Time for 300 attributes against 30",
-        f"Time for {n_rows // 1000:,} keys against {n_rows // 10_000:,}, with {_ROWS_PER_KEY} rows each",
+        f"Time for {n_rows // 2000:,} keys against {n_rows // 20_000:,}, with {_ROWS_PER_KEY:,} rows each",
         f"kB held after {n_rows // 10:,} and {n_rows:,} rows",
     ]
 
@@ -54,7 +54,7 @@ def _growth(method: str, n_rows: int) -> Iterator[str]:
     usual = seconds(n_rows // 10, 30)
     yield f"{seconds(n_rows, 30) / usual:.1f}"
     yield f"{seconds(n_rows // 10, 300) / usual:.1f}"
-    yield f"{seconds_for_keys(n_rows // 1000) / seconds_for_keys(n_rows // 10_000):.1f}"
+    yield f"{seconds_for_keys(n_rows // 2000) / seconds_for_keys(n_rows // 20_000):.1f}"
     # Polars, because pandas keeps a note of every view of a frame, which would count as the model's.
     frame = planted(n_rows, 20, kind).as_frame("polars", categorical=True)
 

@@ -21,6 +21,7 @@ from .work import Outage, Work
 TICK = 0.5
 _LIVE_AFTER = 1.0
 _STALL = 2.0
+_ROWS_PER_KEY, _MOST_ROWS = 128, 32_768  # of a mailbox that may grow
 
 
 class Source(abc.ABC):
@@ -58,7 +59,7 @@ class Feed:
         self.broker = source if isinstance(source, Source) else None
         if not isinstance(self.source, Source | AsyncIterable | Iterable):
             raise TypeError(f"source must be an iterable, an async iterable or aio.MQTT, not {source!r}")
-        self.mailbox = Mailbox(capacity)
+        self.mailbox, self._least_capacity = Mailbox(capacity), capacity
         self.pending: deque[tuple[str, Any]] = deque()
         self.sieve = Sieve(own_topics, *((source.exclude, source.topics) if self.broker else ()))
         self.live = self.broker is not None
@@ -123,6 +124,14 @@ class Feed:
                 self.pending.extend(("batch", batch) for batch in items)
             else:
                 self.pending.append(("rows", items))
+
+    def pace(self, rows_per_second: float, n_keys: int) -> None:
+        """Let a backlog come in larger batches if it is spread over many keys, so that each gets a run of rows.
+
+        A batch still takes about a tick at most, so queries are answered as soon as before.
+        """
+        wanted = 0 if self.live else min(_ROWS_PER_KEY * n_keys, int(rows_per_second * TICK), _MOST_ROWS)
+        self.mailbox.capacity = max(wanted, self._least_capacity)
 
     def next_items(self, most: int | None) -> tuple[str, Any]:
         """The next run, cut to `most` items unless it is a batch."""

@@ -13,11 +13,11 @@ from ..base import Clusterer, Detector, Model
 from ..compose.parts import parts
 from ..core.errors import RowError
 from ..core.frames import as_rows
+from ..core.table import FEWEST_ROWS
 from ..evolution import Cluster, Event
 from . import batches
 from .work import REJECTED
 
-_SMALL_BATCH = 24  # fewer rows than this are cheaper one by one
 # What River's models raise at a value that they can't take.
 _BAD_ROW = (
     ValueError,
@@ -91,7 +91,7 @@ class Learner:
 
     def _learn(self, batch: Any, start: int, lesson: Lesson) -> None:
         model, size = self.model, batches.size(batch)
-        if size < _SMALL_BATCH or not isinstance(model, Clusterer | Detector):
+        if size < FEWEST_ROWS or not isinstance(model, Clusterer | Detector):
             self._learn_rows(as_rows(batch), start, lesson)
             return
         first = model.n_rows

@@ -74,14 +74,14 @@ class Mailbox:
 
     def fill(self, source: Iterable[Any]) -> None:
         """Read a source to its end, in a thread."""
-        items, append, is_flat, capacity = self._items, self._items.append, _FLAT.issuperset, self.capacity
+        items, append, is_flat = self._items, self._items.append, _FLAT.issuperset
         try:
             for item in source:
                 if type(item) is dict and is_flat(map(type, item.values())):
                     append(item.copy())
                     if self._waiting:
                         self._wake()
-                    if len(items) >= capacity:
+                    if len(items) >= self.capacity:
                         self._wait_for_room()
                 else:
                     self.put(item)
@@ -92,14 +92,14 @@ class Mailbox:
         self.close()
 
     async def fill_async(self, source: AsyncIterable[Any]) -> None:
-        items, is_flat, capacity = self._items, _FLAT.issuperset, self.capacity
+        items, is_flat = self._items, _FLAT.issuperset
         try:
             async for item in source:
                 if type(item) is dict and is_flat(map(type, item.values())):
                     items.append(item.copy())
                     if self._waiting:
                         self._wake()
-                    if len(items) < capacity and not self.closed:
+                    if len(items) < self.capacity and not self.closed:
                         continue
                 else:
                     self._add(item)

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import os
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable
+from time import perf_counter
 from typing import Any, Self
 
 from ..core.errors import check_int
@@ -51,7 +52,8 @@ class Processor(Queries):
     client
         A Dask `Client`, to spread the keys over its workers.
     mailbox_size
-        How many rows may wait before the source is held back.
+        How many rows may wait before the source is held back. By default that grows with the keys, for a
+        source that is read as fast as it can be.
     keys_in_memory
         How many keys a process holds: by default, as many as fit in 650 MB. Those unused for longest go
         to disk, and come back when needed.
@@ -92,6 +94,7 @@ class Processor(Queries):
         check_model(model)
         self._capacity = (4096 if client is None else 16_384) if mailbox_size is None else mailbox_size
         check_int("mailbox_size", self._capacity, 1)
+        self._may_grow = mailbox_size is None
         check_int("keys_in_memory", 1 if keys_in_memory is None else keys_in_memory, 1)
         if callable(key) or not isinstance(key, Hashable):
             raise TypeError(f"key must be the name of one field, not {key!r}")
@@ -228,7 +231,10 @@ class Processor(Queries):
             batches.check(items, key=self._plan.key, time=self._plan.time)
         seq = self._keeper.record(work)
         feed.acknowledge(kind, items)
+        started = perf_counter()
         labels = await self._learn(seq, work)
+        if self._may_grow and kind != "batch":
+            feed.pace(len(items) / (perf_counter() - started + 1e-6), self._keeper.crew.size)
         if self._on_batch is not None and labels is not None:
             self._on_batch(items, labels)
 

@@ -20,7 +20,7 @@ from .tokens import LARGEST_EXACT_INT, MISSING, TIME, Tokens, of_numbers, token
 from .values import is_container, scalar
 
 # Below this many rows, the work per column costs more than going row by row.
-_FEWEST_ROWS = 96
+FEWEST_ROWS = 96
 _SMALL_RANGE = 1024
 
 
@@ -74,13 +74,13 @@ def read_table(X: Any, is_literal: Callable[[Hashable], bool], max_columns: int)
 
 
 def _check_size(n_rows: int, n_columns: int, max_columns: int) -> None:
-    if n_rows < _FEWEST_ROWS or n_columns > max_columns:
+    if n_rows < FEWEST_ROWS or n_columns > max_columns:
         raise _NotFlat
 
 
 def _of_dicts(X: Sequence[Any], is_literal: Callable[[Hashable], bool], max_columns: int) -> Table:
     """Streams repeat their rows, so only the distinct ones are turned into columns."""
-    if len(X) < _FEWEST_ROWS or set(map(type, X)) != {dict}:
+    if len(X) < FEWEST_ROWS or set(map(type, X)) != {dict}:
         raise _NotFlat
     names, tuples = _as_tuples(X)
     _check_size(len(X), len(names), max_columns)
