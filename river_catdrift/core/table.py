@@ -39,8 +39,10 @@ class Column:
         index = self.index[start:stop]
         if len(self.tokens) <= len(index):
             return Column(self.tokens, index, self.values)
+        if self.values is None:
+            return Column(self.tokens.take(index))
         used, index = np.unique(index, return_inverse=True)
-        return Column(self.tokens[used], index, self.values and [self.values[i] for i in used.tolist()])
+        return Column(self.tokens[used], index, [self.values[i] for i in used.tolist()])
 
     def spread(self, per_token: NDArray[Any]) -> NDArray[Any]:
         return per_token if self.index is None else per_token.take(self.index)

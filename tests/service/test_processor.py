@@ -226,7 +226,7 @@ async def test_leaving_early_learns_what_was_taken_and_takes_a_bounded_amount(wr
     assert processor.rows == next(counter) <= 101
 
 
-async def test_a_backlog_of_many_keys_comes_in_bounded_batches_and_is_learned_the_same():
+async def test_a_backlog_of_many_keys_comes_in_bounded_batches_and_is_learned_the_same(run):
     rows = [{"k": n % 300, "a": n % 7, "b": n % 11} for n in range(90_000)]
     outcomes = []
     for options in ({}, {"mailbox_size": 4096}):

@@ -79,9 +79,7 @@ class Inquiry:
         # The test can see further back than the stored rows do.
         is_long = n_window > max(len(scores) // 2, _CONTEXT)
         mixes = Mixes(shift.before, shift.after) if is_long else sides.mixes()
-        if mixes.rises[-1] < 0.125 * sum(
-            map(abs, mixes.rises)
-        ):  # of the rows that moved, under a quarter fit nothing
+        if mixes.rises[-1] < 0.25 * mixes.moved:
             kind, values, of_content = mixes.kind(), value_changes(sides), False
         else:
             kind, values, of_content = *content_change(sides, of_misfits=True), True
@@ -165,9 +163,7 @@ class Inquiry:
         n_after = max(min(n_after, n_rows * 7 // 8), 1)
         codes, lanes = self.recent.last_codes(n_rows, width), self.recent.last_lanes(n_rows)
         tokens = partial(self.recent.last_tokens, n_after, width)
-        return Sides(
-            self.fit, self.encoder, codes, lanes.astype(np.intp, copy=False), n_after, tokens, max(repeats, 1)
-        )
+        return Sides(self.fit, self.encoder, codes, lanes.astype(np.intp), n_after, tokens, max(repeats, 1))
 
 
 def _earlier(n_rows: int, n_suspect: int) -> slice:

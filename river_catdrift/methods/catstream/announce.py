@@ -24,7 +24,7 @@ def announce(
         kind = "new_cluster"  # a refit found it before the test did
     if kind == "new_cluster":
         shares = tuple(sorted(shares, key=lambda share: share.cluster not in newborn and share.cluster >= 0))
-    magnitude = min(sum(map(abs, mixes.rises)) / 2, 1.0)
+    magnitude = min(mixes.moved, 1.0)
     seen_before, routine = None, False
     if kind == "attribute" and values:
         magnitude = max(magnitude, abs(values[0].after - values[0].before))

@@ -51,6 +51,7 @@ class Mixes:
         self.was: list[float] = [count / (self.n_before or 1) for count in earlier]
         self.now: list[float] = [count / self.n_after for count in later]
         self.rises: list[float] = list(map(sub, self.now, self.was))
+        self.moved: float = sum(map(abs, self.rises)) / 2  # the share of the rows that changed lanes
         # By how much each lane adds to the evidence of a shift.
         surprises = [-abs(now**0.5 - was**0.5) for was, now in zip(self.was, self.now)]
         self._ranked = sorted(range(len(surprises)), key=surprises.__getitem__)
@@ -66,7 +67,7 @@ class Mixes:
         return tuple([ShareChange(ids[i], self.was[i], self.now[i], names[i]) for i in lanes])
 
     def kind(self) -> DriftKind:
-        lane = self._ranked[self._ranked[0] == len(self.now) - 1]  # the first that is a cluster
+        lane = next(lane for lane in self._ranked if lane < len(self.now) - 1)  # the last is no cluster
         is_gone = not self.now[lane] and self.before[lane] * self.n_after >= _MISSED_ROWS * self.n_before
         return "vanished_cluster" if is_gone else "shares"
 
@@ -128,11 +129,8 @@ def _top_values(
         for pick in (max, min) if named and not changes else (max,):
             code = start + own.index(pick(own))
             cluster = fit.ids[lane] if named and len(fit.ids) > 1 else None
-            changes.append(
-                ValueChange(
-                    *sides.decode(code), shares.item(0, lane, code), shares.item(1, lane, code), cluster
-                )
-            )
+            was, now = shares[:, lane, code].tolist()
+            changes.append(ValueChange(*sides.decode(code), was, now, cluster))
     return changes[:_MOST_MOVES]
 
 

@@ -88,10 +88,9 @@ class Learner(CodedEngine):
         if change is None:
             return False
         if self.block:
-            sizes = np.bincount(
-                np.concatenate([lanes for _, lanes in self.block]), minlength=self.fit.n_lanes
-            )
-            self.report(*self.roster.welcome(self.fit, sizes.tolist(), self.n_done - 1))
+            lanes = np.concatenate([lanes for _, lanes in self.block])
+            sizes = np.bincount(lanes, minlength=self.fit.n_lanes).tolist()
+            self.report(*self.roster.welcome(self.fit, sizes, self.n_done - 1))
             self._close_block()
         if change.of_content and self.schedule.can_afford(self.n_done, urgent=change.kind != "attribute"):
             next_id, suspect = self.roster.next_id, change.values[0].attribute if change.values else None

@@ -113,10 +113,8 @@ class Roster:
         return np.concatenate(self.window_lanes, dtype=np.intp) if self.window_lanes else np.empty(0, np.intp)
 
     def _last_seen(self, open_lanes: Labels) -> NDArray[np.int64]:
-        last_seen = self.last_seen.copy()
-        np.maximum.at(
-            last_seen, open_lanes, np.arange(self.window_start, self.window_start + len(open_lanes))
-        )
+        last_seen, start = self.last_seen.copy(), self.window_start
+        np.maximum.at(last_seen, open_lanes, np.arange(start, start + len(open_lanes)))
         return last_seen
 
     def welcome(self, fit: Fit, sizes: list[int], row: int) -> list[Event]:
@@ -152,10 +150,14 @@ class Roster:
         window = self.window(fit, sizes := counts.tolist())
         self.window_start, self.window_lanes = end, [lanes[n_rows:].astype(np.uint8)] if end <= row else []
         self.window_drift, self.window_links = None, []
-        rates, events = self.rates.tolist(), []
+        return window, self._retire(fit, sizes, row, inflation)
+
+    def _retire(self, fit: Fit, sizes: list[int], row: int, inflation: float) -> list[Dormant]:
+        """Note a window's sizes, and let the clusters go dormant that have been away for too long."""
+        rates, events, n_rows = self.rates.tolist(), [], max(sum(sizes), WINDOW)
         for lane, (seen, dormant) in enumerate(zip(self.last_seen.tolist()[:-1], self.dormant.tolist())):
             if sizes[lane]:
-                rates[lane] = max(sizes[lane] / max(n_rows, WINDOW), rates[lane] / 2)
+                rates[lane] = max(sizes[lane] / n_rows, rates[lane] / 2)
             if (
                 (away := row - seen) > _DORMANT_ROWS
                 and not dormant
@@ -164,7 +166,7 @@ class Roster:
                 self.dormant[lane] = True
                 events.append(Dormant(row=row, cluster=fit.ids[lane], name=fit.names[lane]))
         self.rates = np.array(rates)
-        return window, events
+        return events
 
     def _faded(self, n_rows: int) -> Floats:
         return self.recent * math.exp(-n_rows / _SHARE_ROWS)
@@ -172,10 +174,8 @@ class Roster:
     def clusters(self, fit: Fit, groups: list[int]) -> dict[int, Cluster]:
         lanes = self.open_lanes()
         recent = self._faded(len(lanes)) + np.bincount(lanes, minlength=fit.n_lanes)
-        shares, last_seen = (
-            (recent * ~self.dormant / max(recent.sum(), 1e-9)).tolist(),
-            self._last_seen(lanes),
-        )
+        shares = (recent * ~self.dormant / max(recent.sum(), 1e-9)).tolist()
+        last_seen = self._last_seen(lanes)
         return {
             id: Cluster(
                 id=id,

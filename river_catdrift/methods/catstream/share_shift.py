@@ -17,7 +17,7 @@ _WINDOWS = np.array([1, 2, 3, 4, 6, 10, 16, 32, 64, 128, 256])  # in steps
 _LONGEST, _SPARE_STEPS, _MOST_STEPS = int(_WINDOWS[-1]), 48, 1024
 # For each step, where each window starts.
 _STARTS = np.maximum(np.arange(_MOST_STEPS)[:, None] - _WINDOWS, 0)
-_XLOGX = xlogx(np.arange(_LONGEST * STEP + 1))
+_XLOGX = xlogx(np.arange(2 * _LONGEST * STEP))  # of any count in a window, with room to spare
 # A shift must move this share of the rows, and this many of them, to be worth an alarm.
 _LEAST_SHIFT, _LEAST_ROWS = 0.03, 4
 # The windows overlap, so per row they are worth about this many independent tests.

@@ -90,10 +90,9 @@ class MDDLEngine(CodedEngine):
         return dict(zip(self.ids, self._measure.dissimilarities(self.encoder.peek(x))))
 
     def _label_row(self, row: bytes) -> int:
-        label = self._row_labels.get(row)
-        return (
-            self._row_labels.keep(row, self._labels[self._measure.place_row(row)]) if label is None else label
-        )
+        if (label := self._row_labels.get(row)) is None:
+            label = self._row_labels.keep(row, self._labels[self._measure.place_row(row)])
+        return label
 
     def _ids_of(self, places: Labels) -> Ids:
         return np.array(self._labels).take(places)
@@ -191,9 +190,8 @@ class MDDLEngine(CodedEngine):
             self.next_id += old < 0
         self.next_id = max(self.next_id, max(self.ids) + 1)
         self._keep(rows[n_old:], new)
-        self.names = dict(
-            zip(self.ids, map(name_from, traits(self._measure.counts, self._measure.sizes, codebook)))
-        )
+        counts, sizes = self._measure.counts, self._measure.sizes
+        self.names = dict(zip(self.ids, map(name_from, traits(counts, sizes, codebook))))
         self.seen = {id: self.seen[id] for id in self.ids if id in self.seen}
 
         events: list[Event] = [
@@ -202,9 +200,7 @@ class MDDLEngine(CodedEngine):
         for id in self.ids:
             if id not in was_active:
                 events.append((Returned if id in old_ids else Born)(row=row, cluster=id, name=self.names[id]))
-        distances = incremental_entropy(
-            old_counts, old_sizes, self._measure.counts, self._measure.sizes, len(codebook.attributes)
-        )
+        distances = incremental_entropy(old_counts, old_sizes, counts, sizes, len(codebook.attributes))
         for old, place in np.argwhere(distances <= self.evolution_threshold + 1e-9).tolist():
             id, distance = self.ids[place], float(distances[old, place])
             events.append(
@@ -239,13 +235,8 @@ class MDDLEngine(CodedEngine):
 
     def clusters(self) -> dict[int, Cluster]:
         if self._clusters is None:
-            described = traits(self._measure.counts, self._measure.sizes, self.encoder.codebook)
-            typical = dict(
-                zip(
-                    self.ids,
-                    representatives(self._measure.counts, self._measure.sizes, self.encoder.codebook),
-                )
-            )
+            tables = self._measure.counts, self._measure.sizes, self.encoder.codebook
+            described, typical = traits(*tables), dict(zip(self.ids, representatives(*tables)))
             typical.update(self.lineage.windows[-1].representatives if self.ids else {})
             self._clusters = {
                 id: Cluster(
