@@ -26,7 +26,6 @@ from river_catdrift import aio, cluster, datasets
 from . import peers
 from .common import arguments, load, table
 from .mosquitto import LOAD_SETTINGS, Mosquitto, wait_until
-from .speed import mqtt
 
 CATDRIFT = [sys.executable, "-c", "from river_catdrift.cli import main; main()"]
 Rows = list[dict[str, Any]]
@@ -38,6 +37,8 @@ def mushrooms(data: Path | None, n: int) -> Rows:
 
 
 def mqtt_rates(folder: Path, rows: Rows) -> Iterator[list[Any]]:
+    from .speed import mqtt  # it loads pandas and Polars, which must not count as the service's memory
+
     messages = [("plant/line", json.dumps(row)) for row in rows]
     for settings in (LOAD_SETTINGS, LOAD_SETTINGS[:1]):
         with Mosquitto(folder, *settings) as broker:
