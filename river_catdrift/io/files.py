@@ -80,7 +80,8 @@ class Reader:
                 else:
                     rows += len(next(iter(item.values()), ())) if isinstance(item, Columns) else len(item)
                 yield item
-                if self._closed.is_set():
+                # A block's bad lines come first, and its rows must not be lost after those were reported.
+                if self._closed.is_set() and not isinstance(item, Rejected):
                     return
         except Closed:
             return

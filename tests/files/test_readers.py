@@ -288,3 +288,17 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
             tracemalloc.stop()
 
     assert peak(60_000) < 15_000_000  # a quarter of the file
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("in.jsonl", '{"a": 1}\n{"a": 2}\nbroken\n'), ("in.csv", "a,b\n1,x\n2,y\nbroken\n")]
+)
+def test_closing_at_a_bad_line_keeps_the_rows_before_it(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    reader, values = io.Reader(tmp_path / name), []
+    for item in reader:
+        if isinstance(item, Rejected):
+            reader.close()
+        else:
+            values += [row["a"] for row in as_rows(item)]
+    assert values == [1, 2]
