@@ -33,8 +33,7 @@ def one_hot(
 @lru_cache(8)
 def _blank(n_rows: int, width: int, n_codes: int) -> Any:
     """A matrix to fill in. SciPy's constructor takes longer than the product of a few hundred rows does."""
-    nothing = np.empty(0, np.float32), np.empty(0, np.int32), np.zeros(n_rows + 1, np.int32)
-    matrix = sparse.csr_array(nothing, (n_rows, n_codes))
+    matrix = sparse.csr_array((n_rows, n_codes))
     matrix.indptr = np.arange(n_rows + 1, dtype=np.int32) * np.int32(width)
     return matrix
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from itertools import pairwise
 from typing import Any
 
@@ -20,7 +19,6 @@ _TAIL_RATIO, _MAX_TAIL_BINS = 4.0, 6
 # Within one smooth mode that happens about once in a million gaps.
 _NEIGHBOURS = 8
 _DEEP = 3.0
-_LARGEST = sys.float_info.max
 
 
 def modes(distinct: Floats) -> list[Floats]:
@@ -114,8 +112,7 @@ def bins_of_a_level(numbers: Floats) -> tuple[Floats, Floats]:
 
 
 def _with_spans(found: list[float], numbers: Floats) -> tuple[Floats, Floats]:
-    # A reach can overflow.
-    edges = np.array(sorted({min(max(edge, -_LARGEST), _LARGEST) if edge == edge else 0.0 for edge in found}))
+    edges = np.unique(np.nan_to_num(found))  # a reach can overflow
     bounds = np.concatenate([[0], numbers.searchsorted(edges), [len(numbers)]])
     spans = numbers.take(np.column_stack([bounds[:-1], bounds[1:] - 1]), mode="clip")
     spans[bounds[:-1] == bounds[1:]] = np.nan

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.counts import g_statistic
+from ...core.counts import counts_by_block, g_statistic
 
 # A longer run is a regime, and leaving it is a drift. Until there are a few runs, the bar is lower.
 _LONGEST_RUN, _LONGEST_FIRST_RUN, _FEW_RUNS = 200, 64, 4
@@ -71,9 +71,7 @@ def _from_bursts(symbols: NDArray[Any]) -> float:
     size = min(_BLOCK, len(symbols) // _FEWEST_BLOCKS)
     if size < _SHORTEST_BLOCK:
         return 1.0
-    n_blocks, n_symbols = len(symbols) // size, symbols.item(symbols.argmax()) + 1
-    cells = np.arange(0, n_blocks * n_symbols, n_symbols).repeat(size) + symbols[: n_blocks * size]
-    counts = np.bincount(cells, minlength=n_blocks * n_symbols).reshape(n_blocks, n_symbols)
+    counts = counts_by_block(symbols, size, int(symbols.max()) + 1)
     earlier, later = counts[:-2], counts[2:]
     n_seen = np.add.reduce(np.sign(earlier + later), 1).tolist()
     ratios = sorted(g / max(n - 1, 1) for g, n in zip(g_statistic(later, earlier).tolist(), n_seen))

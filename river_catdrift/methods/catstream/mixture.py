@@ -11,7 +11,7 @@ from scipy.special import gammaln
 
 from ...core.codebook import FIRST_CODE, Codebook, Codes
 from ...core.costs import one_hot
-from ...core.counts import Floats, Labels
+from ...core.counts import Floats, Labels, table_cells
 
 # The share of a cluster's values that may be anything, so that one odd value never puts a row out.
 _NOISE = 0.02
@@ -56,7 +56,7 @@ class Mixture:
 
     def counts(self, labels: Labels) -> Floats:
         n_clusters, width = int(labels.max()) + 1, len(self.owners)
-        cells = self.cells + (labels * width)[:, None]
+        cells = table_cells(self.cells, labels, width)
         return (
             np.bincount(cells.ravel(), self._weighted, n_clusters * width)
             .reshape(n_clusters, width)

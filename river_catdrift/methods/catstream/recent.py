@@ -62,14 +62,9 @@ class Recent:
 
     def _tail(self, field: int, settled: NDArray[Any], n_rows: int) -> list[Any]:
         """One field of up to `MAX_RUNS` last rows, in parts, without settling."""
-        parts = []
-        for part in reversed(self.unsettled):
-            parts.append(part[field][-n_rows:])
-            if (n_rows := n_rows - len(part[_LANES])) <= 0:
-                break
-        else:
-            parts.append(settled[self.last(n_rows)])
-        return parts[::-1]
+        parts = [part[field] for part in _last(self.unsettled, n_rows)]
+        n_settled = n_rows - self.n_unsettled
+        return [settled[self.last(n_settled)], *parts] if n_settled > 0 else parts
 
     def settle(self, width: int) -> None:
         if not self.unsettled and self.tokens.shape[1] == width:

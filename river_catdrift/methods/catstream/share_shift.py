@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.special import chdtri
 
-from ...core.counts import Floats, Labels, xlogx
+from ...core.counts import Floats, Labels, counts_by_block, xlogx
 from ...core.state import stored
 from .search import MAX_CLUSTERS
 
@@ -40,11 +40,11 @@ class Shift:
     before: Labels
     after: Labels
     g: float
-    n_used: int  # lanes
     rows_per_false_alarm: float
 
     def holds_with(self, inflation: float) -> bool:
-        return bool(self.g > bars(self.rows_per_false_alarm, inflation)[self.n_used])
+        n_used = np.count_nonzero(self.before + self.after)
+        return bool(self.g > bars(self.rows_per_false_alarm, inflation)[n_used])
 
 
 @stored("share_test")
@@ -92,8 +92,7 @@ class ShareTest:
             counts = np.bincount(lanes, minlength=width)
             counts[-1] = step
         else:
-            cells = lanes + np.arange(0, n_new * width, width).repeat(step)
-            counts = np.bincount(cells, minlength=n_new * width).reshape(n_new, width)
+            counts = counts_by_block(lanes, step, width)
             counts[:, -1] = step
             counts = np.add.accumulate(counts)
         totals = np.add(counts, self.totals[self.n_steps], self.totals[new])
@@ -127,7 +126,7 @@ class ShareTest:
                 if _matters(before := totals[at] - after[at, window], after[at, window]):
                     self.n_steps = new.start + at
                     counts = before[:-1], after[at, window, :-1]
-                    return (at + 1) * step, Shift(*counts, 2 * scores[window], n_used, rows_per_false_alarm)
+                    return (at + 1) * step, Shift(*counts, 2 * scores[window], rows_per_false_alarm)
         return len(lanes), None
 
 

@@ -101,9 +101,7 @@ def _levels(codes: Codes, codebook: Codebook) -> Labels:
         n_categories = len(attribute.tokens)
         if len(attribute.edges):
             empty = np.isnan(attribute.spans[:, 0])
-            own[n_categories:] = (
-                own[n_categories] + np.cumsum(empty | np.concatenate([empty[-1:], empty[:-1]])) - 1
-            )
+            own[n_categories:] = own[n_categories] + np.cumsum(empty | np.roll(empty, 1)) - 1
             numbers = as_floats(attribute.tokens)
             bins = attribute.edges.searchsorted(numbers, "right")
             own[:n_categories] = np.where(empty[bins], own[:n_categories], own[n_categories + bins])

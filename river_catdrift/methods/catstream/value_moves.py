@@ -64,8 +64,7 @@ class ValueTest:
         self.n_blocks, self._windows = 0, None
 
     def fade(self, factor: float) -> None:
-        if self.inflations.size and self.inflations.item(self.inflations.argmax()) > 1:
-            self.inflations = np.maximum(self.inflations * factor, 1)
+        self.inflations = np.maximum(self.inflations * factor, 1)
         self.of_rows = max(self.of_rows * factor, 1)
 
     @property
