@@ -6,10 +6,14 @@ import gc
 import gzip
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from river import datasets
+
 FIVE_SETS = ("soybean_small", "zoo", "dermatology", "dna", "mushroom")
+OTHER_SETS = ("Phishing", "SolarFlare", "LED")
 
 Labelled = list[tuple[dict[str, Any], Any]]
 
@@ -36,6 +40,18 @@ def load(data: Path | None, name: str) -> Labelled:
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
         rows = [{key: value for key, value in row.items() if value != "?"} for row in csv.DictReader(file)]
     return [(row, row.pop("class", None)) for row in rows]
+
+
+@cache
+def labelled(data: Path | None, name: str) -> Labelled:
+    """One of River's sets, or else `load`."""
+    if name == "Phishing":
+        return list(datasets.Phishing())
+    if name == "SolarFlare":
+        return [(x, x.pop("zurich-class")) for x, _ in datasets.SolarFlare()]
+    if name == "LED":
+        return list(datasets.synth.LED(seed=1, noise_percentage=0.1).take(3000))
+    return load(data, name)
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:

@@ -13,22 +13,38 @@ def one_hot_kmeans(k, halflife=0.2, mu=0.3):
 
 
 class AdwinBank:
-    """One ADWIN for each value of each attribute, all reset at an alarm."""
+    """One ADWIN for each value of each attribute, all reset at an alarm.
 
-    def __init__(self):
-        self.detectors = {}
-        self.drift_detected = False
+    Each of `numbers` has one for its level instead, and one for whether it is missing.
+    """
+
+    MAX_VALUES = 64  # of one attribute; an id would otherwise cost thousands of updates a row
+
+    def __init__(self, numbers=()):
+        self.levels = {name: drift.ADWIN() for name in numbers}
+        self.detectors = {(name, None): drift.ADWIN() for name in numbers}
+        self.n_values = Counter(dict.fromkeys(numbers, self.MAX_VALUES))
+        self.drift_detected, self.changed = False, []
 
     def update(self, x):
         for pair in x.items():
-            if pair not in self.detectors:
+            if pair not in self.detectors and self.n_values[pair[0]] < self.MAX_VALUES:
                 self.detectors[pair] = drift.ADWIN()
-        self.drift_detected = False
+                self.n_values[pair[0]] += 1
+        self.changed = []
         for (name, value), detector in self.detectors.items():
             detector.update(x.get(name) == value)
-            self.drift_detected |= detector.drift_detected
+            if detector.drift_detected:
+                self.changed.append(name)
+        for name, detector in self.levels.items():
+            if name in x:
+                detector.update(x[name])
+                if detector.drift_detected:
+                    self.changed.append(name)
+        self.drift_detected = bool(self.changed)
         if self.drift_detected:
             self.detectors = {pair: drift.ADWIN() for pair in self.detectors}
+            self.levels = {name: drift.ADWIN() for name in self.levels}
 
 
 class ChiSquareWindows:

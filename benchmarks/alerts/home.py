@@ -1,7 +1,7 @@
 """The simulated home through the service's defaults: are the faults reported, and how many alerts are false?
 
 An alert is a drift that is not routine, or a silence. A fault explains every alert about its device from its
-start on. With --quick, each alert after the first week is listed too.
+start on. The ADWIN bank has no counterpart of the service, and is left out.
 """
 
 import asyncio
@@ -12,9 +12,10 @@ from collections import Counter, defaultdict
 from river_catdrift import aio, cluster, datasets
 from river_catdrift.evolution import Drift, Event, Silent
 
-from .common import arguments, table
+from ..common import table
 
 WEEK, DAY = dt.timedelta(days=7), dt.timedelta(days=1)
+FIRST_SEED = 100  # the tests use lower ones
 
 
 async def alerts_of(home: datasets.Home) -> list[Event]:
@@ -23,11 +24,12 @@ async def alerts_of(home: datasets.Home) -> list[Event]:
     return [event async for event in processor.run(home) if isinstance(event, Drift | Silent)]
 
 
-def main() -> None:
-    options = arguments(__doc__)
-    rows, listing, false_by_device = [], [], Counter()
+def home(run) -> None:
+    if "catdrift" not in run.methods:
+        return
+    rows, false_by_device = [], Counter()
     hours = defaultdict(list)  # until each fault's first alert, by kind of fault
-    for seed in range(100, 102 if options.quick else 120):
+    for seed in (FIRST_SEED + n for n in run.seeds(20)):
         home = datasets.Home(days=30, seed=seed)
         alerts = asyncio.run(alerts_of(home))
         late = [alert for alert in alerts if alert.time >= home.start + WEEK]
@@ -44,12 +46,10 @@ def main() -> None:
         rows.append(
             [seed, len(alerts) - len(late), len(late) - len(false), per_week, ", ".join(missed) or "none"]
         )
-        for a in late:
-            cause = "false" if a in false else faults[a.key].kind
-            listing.append([seed, f"{(a.time - home.start) / DAY:.1f}", a.key, cause, a])
+        if false:
+            lines = (f"day {(a.time - home.start) / DAY:.1f} {a.key}: {a}" for a in false)
+            run.note("catdrift", "false", f"home, seed {seed}", *lines)
 
-    if options.quick:
-        table(["seed", "day", "device", "cause", "alert"], listing)
     table(
         ["seed", "alerts in week 1", "explained later", "unexplained a week", "not reported in a day"], rows
     )
@@ -60,7 +60,3 @@ def main() -> None:
         ([k, len(h), sum(d <= 24 for d in h) / len(h), statistics.median(h)] for k, h in hours.items()),
     )
     table(["unexplained alerts a week, after the first"], [[statistics.mean(row[3] for row in rows)]])
-
-
-if __name__ == "__main__":
-    main()
