@@ -72,13 +72,10 @@ class Model(base.Base, abc.ABC, Generic[E]):
         return self._engine.lineage.with_current(self._engine.open_window())
 
     def check(self) -> None:
-        """Test the buffered rows for drift now, without waiting for more. This is a learning call.
+        """Does nothing, and leaves `events` as they are.
 
-        It is for slow feeds, and acts once 4 rows are waiting. The papers' methods
-        are defined on whole windows, and ignore it.
+        The default method tests each row as it comes, and the papers' methods are defined on whole windows.
         """
-        self._engine.events = []
-        self._engine.check()
 
     def _learn_one(self, x: Row) -> None:
         engine = self._engine

@@ -7,7 +7,7 @@ from ..base import Clusterer, Model
 from ..core.errors import check_number
 from ..core.values import Row
 from ..methods.catstream.engine import CatStreamEngine
-from ..methods.catstream.schema import Kind
+from ..methods.catstream.states import Kind
 
 
 class CatStreamView(Model[CatStreamEngine]):
@@ -38,7 +38,7 @@ class CatStreamView(Model[CatStreamEngine]):
     @property
     def set_aside(self) -> dict[Hashable, str]:
         """The attributes that carry no state, such as time stamps, each with the reason."""
-        return dict(self._engine.fitter.schema.set_aside)
+        return self._engine.states.set_aside
 
     def score_one(self, x: Row) -> float:
         """How unusual a row is, from 0 to 1. Above 0.5 it fits no cluster. Changes nothing."""

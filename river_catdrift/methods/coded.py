@@ -1,8 +1,9 @@
-"""The buffering that all engines for categorical rows share."""
+"""What all engines for categorical rows share: rows and batches are encoded, and handed over in pieces."""
 
 from __future__ import annotations
 
 import abc
+import math
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from numpy.typing import NDArray
 
 from ..core.blocks import Block
 from ..core.codebook import Codes
+from ..core.counts import Floats
 from ..core.encoder import MAX_ATTRIBUTES, Encoder
 from ..core.errors import RowError
 from ..core.frames import as_rows
 from ..core.table import Table, read_table
+from ..core.times import seconds_of
 from ..core.values import Row
 from .engine import Engine
 
@@ -24,18 +27,9 @@ _LONGEST_PIECE_CELLS = 400_000  # keeps a piece in the processor's cache
 
 
 class CodedEngine(Engine):
-    """Buffers encoded rows, and hands them to `_learn_block` when `_due` of them are waiting.
-
-    A batch takes the same steps as single rows, except that it can hand over many buffers' worth at once.
-    """
-
-    _due: int
-
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.encoder = encoder
-        self.waiting: list[bytes] = []
-        self.n_done = 0
 
     @abc.abstractmethod
     def _label_row(self, row: bytes) -> int: ...
@@ -44,29 +38,14 @@ class CodedEngine(Engine):
     def _label_codes(self, codes: Codes) -> Ids: ...
 
     @abc.abstractmethod
-    def _learn_block(self, block: Block) -> Ids:
-        """Learn the first `_due` rows or more, advance `n_done`, and return the labels that they had before."""
+    def _learn_piece(self, piece: Block, times: Floats) -> Ids:
+        """Learn one or more of the first rows, and return the labels that they had before."""
 
-    @property
-    def n_rows(self) -> int:
-        return self.n_done + len(self.waiting)
+    def _piece_rows(self, wanted: int) -> int:
+        return wanted
 
     def predict_one(self, x: Row) -> int:
         return self._label_row(self.encoder.peek(x))
-
-    def learn_one(self, x: Row) -> None:
-        waiting = self.waiting
-        waiting.append(self.encoder.take(x))
-        if len(waiting) >= self._due:
-            try:
-                self._flush()
-            except Exception:
-                waiting.pop()
-                raise
-
-    def _flush(self) -> None:
-        self._learn_block(Block.from_rows(self.waiting, len(self.encoder.slots)))
-        self.waiting = []
 
     def predict_many(self, X: Any) -> Ids:
         table = self._read(X)
@@ -78,9 +57,11 @@ class CodedEngine(Engine):
             [self._label_codes(self.encoder.block(table, *span, learning=False).codes) for span in spans]
         )
 
-    def predict_learn_many(self, X: Any) -> Ids:
-        table = self._read(X)
-        return self._learn_rows(as_rows(X)) if table is None else self._learn_table(table)
+    def predict_learn_many(self, X: Any, t: Any = None) -> Ids:
+        if (table := self._read(X)) is not None:
+            return self._learn_table(table, _times(t, table.n_rows))
+        rows = as_rows(X)
+        return self._learn_rows(rows, _times(t, len(rows)))
 
     def _read(self, X: Any) -> Table | None:
         return read_table(X, self.encoder.is_literal, MAX_ATTRIBUTES)
@@ -94,12 +75,12 @@ class CodedEngine(Engine):
             raise RowError(f"row {len(encoded)} of the batch: {error}") from None
         return encoded
 
-    def _learn_rows(self, rows: list[Any]) -> Ids:
+    def _learn_rows(self, rows: list[Any], times: Floats) -> Ids:
         self._checked(rows)
         labels = []
-        for x in rows:
+        for x, t in zip(rows, times.tolist()):
             labels.append(self.predict_one(x))
-            self.learn_one(x)
+            self.learn_one(x, t)
         return np.array(labels, np.int64)
 
     def _longest_piece(self, table: Table) -> int:
@@ -107,29 +88,71 @@ class CodedEngine(Engine):
             _SHORTEST_PIECE, _LONGEST_PIECE_CELLS // max(len(table.columns), len(self.encoder.slots), 8)
         )
 
-    def _learn_table(self, table: Table) -> Ids:
+    def _learn_table(self, table: Table, times: Floats) -> Ids:
         labels = np.empty(table.n_rows, np.int64)
         done, size = 0, 4 * _SHORTEST_PIECE
         while done < table.n_rows:
             # A new codebook outdates the rest of a piece, so pieces start short after one, and then grow.
             edition = self.encoder.edition
-            stop = min(done + max(min(size, self._longest_piece(table)), self._due), table.n_rows)
+            stop = min(done + self._piece_rows(min(size, self._longest_piece(table))), table.n_rows)
             piece = self.encoder.block(table, done, stop, learning=True)
             while len(piece) and self.encoder.edition == edition:
-                if self.waiting or (len(piece) < self._due and stop == table.n_rows):
-                    found = self._buffer(piece[: self._due - len(self.waiting)])
-                elif len(piece) >= self._due:
-                    found = self._learn_block(piece)
-                else:
-                    break
+                found = self._learn_piece(piece, times[done:stop])
                 labels[done : done + len(found)] = found
                 done, piece = done + len(found), piece[len(found) :]
             size = 2 * size if self.encoder.edition == edition else _SHORTEST_PIECE
         return labels
 
-    def _buffer(self, block: Block) -> Ids:
+
+class BufferedEngine(CodedEngine):
+    """Buffers encoded rows, and hands them to `_learn_block` when `_due` of them are waiting.
+
+    A batch takes the same steps as single rows, except that it can hand over many buffers' worth at once.
+    """
+
+    _due: int
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__(encoder)
+        self.waiting: list[bytes] = []
+        self.n_done = 0
+
+    @abc.abstractmethod
+    def _learn_block(self, block: Block) -> Ids:
+        """Learn the first `_due` rows or more, advance `n_done`, and return the labels that they had before."""
+
+    @property
+    def n_rows(self) -> int:
+        return self.n_done + len(self.waiting)
+
+    def learn_one(self, x: Row, t: float = math.nan) -> None:
+        waiting = self.waiting
+        waiting.append(self.encoder.take(x))
+        if len(waiting) >= self._due:
+            try:
+                self._flush()
+            except Exception:
+                waiting.pop()
+                raise
+
+    def _flush(self) -> None:
+        self._learn_block(Block.from_rows(self.waiting, len(self.encoder.slots)))
+        self.waiting = []
+
+    def _piece_rows(self, wanted: int) -> int:
+        """A piece ends with a full buffer, so that few rows have to be buffered."""
+        return math.ceil(wanted / self._due) * self._due - len(self.waiting)
+
+    def _learn_piece(self, piece: Block, times: Floats) -> Ids:
+        if not self.waiting and len(piece) >= self._due:
+            return self._learn_block(piece)
+        block = piece[: self._due - len(self.waiting)]
         labels = self._label_codes(block.codes)
         self.waiting += block.to_rows()
         if len(self.waiting) >= self._due:
             self._flush()
         return labels
+
+
+def _times(t: Any, n_rows: int) -> Floats:
+    return np.full(n_rows, np.nan) if t is None else seconds_of(t, n_rows)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import math
 from collections import deque
 from typing import Any
 
@@ -34,13 +35,15 @@ class Engine(abc.ABC):
         """The number of rows learned, buffered ones included."""
 
     @abc.abstractmethod
-    def learn_one(self, x: Row) -> None: ...
+    def learn_one(self, x: Row, t: float = math.nan) -> None:
+        """`t` is in seconds since 1970, or NaN."""
 
     @abc.abstractmethod
     def predict_one(self, x: Row) -> int: ...
 
     @abc.abstractmethod
-    def predict_learn_many(self, X: Any) -> NDArray[np.int64]: ...
+    def predict_learn_many(self, X: Any, t: Any = None) -> NDArray[np.int64]:
+        """`t` is as the user gave it: None, or a time for each row."""
 
     @abc.abstractmethod
     def predict_many(self, X: Any) -> NDArray[np.int64]: ...
@@ -50,9 +53,6 @@ class Engine(abc.ABC):
 
     def open_window(self) -> Window | None:
         return None
-
-    def check(self) -> None:  # noqa: B027
-        """Test the buffered rows now. Methods that are defined on whole windows have nothing to do."""
 
     def report(self, *events: Event) -> None:
         for event in events:

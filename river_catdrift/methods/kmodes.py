@@ -15,7 +15,7 @@ from ..core.encoder import Encoder
 from ..core.state import stored
 from ..evolution import Cluster
 from ..evolution.traits import traits
-from .coded import CodedEngine, Ids
+from .coded import BufferedEngine, Ids
 from .literal import joined
 from .matching import match
 
@@ -89,7 +89,7 @@ def kmodes(
 
 
 @stored("kmodes")
-class OnlineKModes(CodedEngine):
+class OnlineKModes(BufferedEngine):
     """k-modes on the latest rows, moved on from its last modes as new rows come."""
 
     def __init__(self, n_clusters: int, window_size: int, seed: int | None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ class DCStreamEngine(Engine, Settings):
     def n_rows(self) -> int:
         return self.start + len(self.buffer)
 
-    def learn_one(self, x: Row) -> None:
+    def learn_one(self, x: Row, t: float = math.nan) -> None:
         self.buffer.append(self._reader.one(x))
         if len(self.buffer) == self.window_size:
             self._close_window()
@@ -62,7 +63,7 @@ class DCStreamEngine(Engine, Settings):
     def predict_one(self, x: Row) -> int:
         return self._nearest.one(self._reader.one(x))
 
-    def predict_learn_many(self, X: Any) -> Ints:
+    def predict_learn_many(self, X: Any, t: Any = None) -> Ints:
         rows = self._reader.many(X)
         labels, done = np.empty(len(rows), dtype=np.int64), 0
         while done < len(rows):

@@ -31,7 +31,7 @@ from ...evolution import (
 )
 from ...evolution.clusters import name_from
 from ...evolution.traits import Representatives, representatives, traits
-from ..coded import CodedEngine, Ids
+from ..coded import BufferedEngine, Ids
 from ..kmodes import kmodes
 from ..literal import joined
 from ..matching import match
@@ -44,7 +44,7 @@ _SMALL_CODEBOOK = 500
 
 
 @stored("mddl")
-class MDDLEngine(CodedEngine):
+class MDDLEngine(BufferedEngine):
     """The clusters are their member rows: the last window's, or for an empty cluster the last that it had."""
 
     def __init__(

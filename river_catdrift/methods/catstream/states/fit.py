@@ -9,24 +9,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.codebook import FIRST_CODE, Codebook, Codes
-from ...core.costs import CostTable
-from ...core.counts import Floats, Labels
-from ...core.memo import Memo, capacity_for
-from ...core.state import stored
-from ...evolution import Trait
-from ...evolution.clusters import name_from
-from ...evolution.traits import traits
+from ....core.codebook import FIRST_CODE, Codebook, Codes
+from ....core.costs import CostTable
+from ....core.counts import Floats, Labels
+from ....core.memo import Memo, capacity_for
+from ....core.state import stored
+from ....evolution import Trait
+from ....evolution.clusters import name_from
+from ....evolution.traits import traits
 from .memory import Memory
 from .mixture import Mixture
+from .plain import PlainStates
 from .search import SMALLEST, search
-from .states import States
 
 SCALE = 128
 # The most that a cluster's recent share can shift its cost.
 MAX_SWAY = 4 * SCALE
 # Rows that fitted nothing become a cluster only if it explains them this much better than chance, in nats.
 _COHESION_PER_ROW, _COHESION = 0.5, 3.0
+
+_Judgement = tuple[tuple[int, float], tuple[int, ...] | None]
 
 
 @stored("fit")
@@ -41,33 +43,44 @@ class Fit:
     def _restore(self) -> None:
         self._table = CostTable(self.costs, SCALE)
         capacity = capacity_for(len(self.codebook.attributes)) if self.codebook.is_plain() else 0
-        self._rows: Memo[bytes, tuple[int, tuple[int, ...] | None]] = Memo(capacity)
+        self._rows: Memo[bytes, _Judgement] = Memo(capacity)
 
     @property
     def n_lanes(self) -> int:
         return len(self.costs)
 
     def costs_of(self, codes: Codes) -> NDArray[Any]:
+        """Each row's cost in each lane, in whole numbers of 1 / `SCALE` nats."""
         return self._table.of_block(codes)
 
     def lanes_of(self, codes: Codes) -> Labels:
         return self.costs_of(codes).argmin(axis=1)  # type: ignore[no-any-return]
 
-    def judge(self, row: bytes) -> tuple[int, tuple[int, ...] | None]:
-        """A row's lane, and its costs if they are close enough for the clusters' shares to matter."""
-        verdict = self._rows.get(row)
-        if verdict is None:
+    def verdict(self, row: bytes) -> tuple[int, float]:
+        """A row's lane, and its lead: the nats by which the best cluster beats the last lane."""
+        return (self._rows.get(row) or self.judge(row))[0]
+
+    def verdicts(self, costs: NDArray[Any]) -> tuple[Labels, Floats]:
+        """`verdict` for rows with these `costs_of`."""
+        best = costs[:, : max(len(self.ids), 1)].min(axis=1)
+        return costs.argmin(axis=1), np.subtract(costs[:, -1], best, dtype=np.float64) / SCALE
+
+    def judge(self, row: bytes) -> _Judgement:
+        """A row's verdict, and its costs if they are close enough for the clusters' shares to matter."""
+        judgement = self._rows.get(row)
+        if judgement is None:
             costs = self._table.of_row(row)
             ranked = sorted(costs)
             lane = costs.index(ranked[0])
-            close = lane < len(self.ids) and ranked[1] - ranked[0] <= MAX_SWAY
-            verdict = self._rows.keep(row, (lane, costs if close else None))
-        return verdict
+            fits = lane < len(self.ids)
+            lead = (costs[-1] - ranked[0 if fits or not self.ids else 1]) / SCALE
+            close = fits and ranked[1] - ranked[0] <= MAX_SWAY
+            judgement = self._rows.keep(row, ((lane, lead), costs if close else None))
+        return judgement
 
     def outlier_score(self, row: bytes) -> float:
-        *clusters, new = self._table.of_row(row)
-        lead = (min(clusters) - new) / SCALE
-        return 0.5 + 0.5 * lead / (abs(lead) + 5)
+        lead = self.verdict(row)[1]
+        return 0.5 - 0.5 * lead / (abs(lead) + 5)
 
     @cached_property
     def _described(self) -> tuple[list[tuple[Trait, ...]], list[str], dict[int, dict[Hashable, Any]]]:
@@ -93,14 +106,9 @@ def fit_memory(
 ) -> tuple[Fit, Labels, bool]:
     """The new model, the memory's lanes under it, and whether the search for clusters was done."""
     if not slots:
-        blank = Fit(codebook, np.zeros((1, FIRST_CODE)), np.ones(1), np.zeros((2, FIRST_CODE)))
-        return blank, np.zeros(len(memory.lanes), np.intp), True
-    codes = memory.codes[:, slots].astype(np.int32)
-    weights = memory.weights(int(np.count_nonzero(np.bincount(codes.ravel()))))
-    mixture, states = (
-        Mixture(codes, memory.timing(weights), weights, codebook),
-        States(codes, memory, codebook),
-    )
+        return _blank(codebook), np.zeros(len(memory.lanes), np.intp), True
+    codes, mixture = _mixture(memory, codebook, slots)
+    weights, states = mixture.weights, PlainStates(codes, memory, codebook)
     newness = memory.fresh / (memory.fresh + memory.settled)
     labels, counts, finished = search(mixture, memory.lanes, newness, may_merge=not states.are_plain())
     if (refined := states.refine(labels, weights)) is not labels:
@@ -116,3 +124,22 @@ def fit_memory(
         if used.all() or not used.any():
             return fit, lanes, finished
         counts = counts[used]
+
+
+def fit_as_labelled(memory: Memory, codebook: Codebook, slots: list[int], n_clusters: int) -> Fit:
+    """The model of the clusters that the memory's rows are in, each of which must have some."""
+    if not slots:
+        return _blank(codebook)
+    mixture = _mixture(memory, codebook, slots)[1]
+    counts = mixture.counts(memory.lanes)[:n_clusters]
+    return Fit(codebook, mixture.by_code(counts), mixture.sizes(counts), mixture.costs(counts))
+
+
+def _blank(codebook: Codebook) -> Fit:
+    return Fit(codebook, np.zeros((1, FIRST_CODE)), np.ones(1), np.zeros((2, FIRST_CODE)))
+
+
+def _mixture(memory: Memory, codebook: Codebook, slots: list[int]) -> tuple[Codes, Mixture]:
+    codes = memory.codes[:, slots].astype(np.int32)
+    weights = memory.weights(int(np.count_nonzero(np.bincount(codes.ravel()))))
+    return codes, Mixture(codes, memory.timing(weights), weights, codebook)

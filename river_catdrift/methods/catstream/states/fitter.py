@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.blocks import Block, widened
-from ...core.counts import Floats, Labels, cross_table
-from ...core.encoder import Encoder
-from ...core.state import stored
-from ...core.tokens import MISSING
+from ....core.blocks import Block, widened
+from ....core.counts import Floats, Labels, cross_table
+from ....core.encoder import Encoder
+from ....core.state import stored
+from ....core.tokens import MISSING, Tokens
 from .fit import Fit, fit_memory
 from .memory import Memory
 from .recent import Recent
@@ -54,7 +54,7 @@ class Fitter:
     ) -> Refit:
         """`n_fresh` rows came since the last fit. This is `period`, and the last few began `ages` rows ago."""
         memory, recent = self.memory, self.recent
-        self._revise_schema(encoder, old, suspect)
+        self.revise_schema(encoder, old, suspect)
         slots = encoder.model_slots()
         if len(forget):
             memory.keep(~np.isin(memory.lanes, forget))
@@ -74,16 +74,10 @@ class Fitter:
         old_lanes, recent.lanes = recent.lanes, costs.argmin(axis=1).astype(np.uint8)
         return Refit(fit, moved[0], moved[1], finished, old_lanes, costs)
 
-    def sees_no_change(self, encoder: Encoder, name: Hashable, n_rows: int) -> bool:
-        """Whether an attribute that seemed to move in the last rows has turned out to carry no state."""
-        if name not in self.schema.creeping:
-            return encoder.codebook.skips(name)
-        return len(np.unique(self.recent.codes[self.recent.last(n_rows), encoder.slots.index(name)])) == 1
-
-    def tidy(self, encoder: Encoder) -> None:
+    def tidy(self, encoder: Encoder, in_use: Tokens) -> None:
         """Free the slots of attributes that came only once, and the spellings that no stored row needs."""
         latest, older = self._stored_rows(encoder)
-        encoder.forget_all_but(latest, older)
+        encoder.forget_all_but(latest, older, coded(widened(in_use, len(encoder.slots)), encoder))
         known = encoder.codebook.find, encoder.codebook.skips
         idle = [slot for slot, name in enumerate(encoder.slots) if not any(test(name) for test in known)]
         present = latest.tokens[:, idle] != MISSING
@@ -104,10 +98,17 @@ class Fitter:
         self.recent.replace(latest)
         self.memory.tokens, self.memory.codes = older.tokens, older.codes
 
-    def _revise_schema(self, encoder: Encoder, old: Fit, suspect: Hashable) -> None:
+    def revise_schema(self, encoder: Encoder, old: Fit, suspect: Hashable) -> None:
         both = self._stored_rows(encoder)
         self.schema.revise(encoder, *both, old.counts.sum(axis=0), suspect)
         if encoder.codebook is not old.codebook:
             self._store(
                 *(Block(rows.tokens, encoder.recode(rows.tokens, rows.codes, old.codebook)) for rows in both)
             )
+
+
+def coded(tokens: Tokens, encoder: Encoder) -> Block:
+    codes = np.empty(tokens.shape, np.int32)
+    for slot, name in enumerate(encoder.slots):
+        codes[:, slot] = encoder.codebook.encode(name, tokens[:, slot])
+    return Block(tokens, codes)

@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.codebook import FIRST_CATEGORY, OTHER, Codebook, Codes
-from ...core.counts import Floats, Labels, cross_table
-from ...core.tokens import as_floats
+from ....core.codebook import FIRST_CATEGORY, OTHER, Codebook, Codes
+from ....core.counts import Floats, Labels, cross_table
+from ....core.tokens import as_floats
 from .memory import Memory, fingerprints
 
 _FEW_STATES, _FEW_MODES, _FEW_ROWS, _MOST_ATTRIBUTES = 8, 12, 32, 3
@@ -21,7 +21,7 @@ _RARE = 0.005
 _FIXED, _MIXED, _CURRENT = 0.95, 0.8, 0.1  # shares of a cluster's rows
 
 
-class States:
+class PlainStates:
     """The memory's rows by their levels, which ignore small differences in numbers."""
 
     def __init__(self, codes: Codes, memory: Memory, codebook: Codebook) -> None:

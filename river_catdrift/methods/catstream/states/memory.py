@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.blocks import Block
-from ...core.counts import Floats, Labels, cross_table
-from ...core.state import stored
-from ...core.tokens import Tokens
+from ....core.blocks import Block
+from ....core.counts import Floats, Labels, cross_table
+from ....core.state import stored
+from ....core.tokens import Tokens
 
 # The clusters share a budget of rows, which is small for narrow rows and, to bound a refit's time, for wide ones.
 _ROWS_PER_ATTRIBUTE, _MAX_CELLS, _FEWEST_ROWS = 64, 100_000, 512

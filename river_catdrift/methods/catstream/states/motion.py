@@ -1,20 +1,18 @@
-"""How a column of numbers moves from row to row: like a counter, like a level that creeps, or not at all."""
+"""How a column of numbers moves from row to row: like a counter, or like a level that creeps."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.counts import Floats
+from ....core.counts import Floats
 
 MANY_LEVELS = 12
 _FEW_LEVELS = 6
 _LAG = 32
 _TINY_STEP = 0.015
-SHORTEST_STUCK_RUN = 8
 
 
 def levels(column: NDArray[Any]) -> NDArray[Any]:
@@ -60,22 +58,3 @@ def creeps(numbers: Floats, crept: bool) -> bool:
     return crept or bool(
         large <= _TINY_STEP or (large < 0.6 * np.ptp(numbers) and len(np.unique(numbers)) >= _FEW_LEVELS)
     )
-
-
-def stuck_for(column: NDArray[Any], bar: float, *, creeping: bool) -> int:
-    """The length of the last run of one value, if the earlier runs make it `bar` nats unlikely, or else 0."""
-    ends = np.flatnonzero(column[1:] != column[:-1]) + 1
-    if len(ends) < MANY_LEVELS:
-        return 0
-    lengths = np.diff(ends, prepend=0)
-    own = lengths[column[ends - 1] == column[-1]]
-    # A number that creeps through coarse steps, like a battery level, rests on one for as long as it likes.
-    if creeping and 3 * len(ends) < 2 * ends[-1]:
-        return 0
-    lengths = own if len(own) >= _FEW_LEVELS and not creeping else lengths
-    run = len(column) - int(ends[-1])
-    # The chance of so long a run, with the geometric law's own parameter averaged out.
-    n_runs, n_repeats = len(lengths), int(lengths.sum()) - len(lengths) + 1
-    surprise = math.lgamma(n_repeats) - math.lgamma(n_repeats + n_runs)
-    surprise += math.lgamma(n_repeats + n_runs + run - 1) - math.lgamma(n_repeats + run - 1)
-    return run if surprise > bar and run > 2 * lengths.max() else 0

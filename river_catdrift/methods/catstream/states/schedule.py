@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...core.state import stored
+from ....core.state import stored
 
 WARM_UP = 32
 _SOON, _SHORTEST_GAP, _LONGEST_GAP = 96, 384, 100_000

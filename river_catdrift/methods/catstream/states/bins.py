@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.counts import Floats
+from ....core.counts import Floats
 
 MAX_BINS = 8
 _MAX_MODES = 12

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.costs import one_hot
-from ...core.counts import Floats, Labels
+from ....core.costs import one_hot
+from ....core.counts import Floats, Labels
 from .mixture import Mixture
 
 _DIRECTIONS = 2

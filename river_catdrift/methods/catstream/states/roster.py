@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.counts import Floats, Labels
-from ...core.state import stored
-from ...evolution import Born, Cluster, Dormant, DriftKind, Event, Evolved, Merged, Returned, Split, Window
-from ..matching import match
+from ....core.counts import Floats, Labels
+from ....core.state import stored
+from ....evolution import Born, Cluster, Dormant, DriftKind, Event, Evolved, Merged, Returned, Split, Window
+from ...matching import match
 from .fit import Fit
 from .search import MAX_CLUSTERS
 
@@ -142,7 +142,7 @@ class Roster:
             links=tuple(self.window_links),
         )
 
-    def close_window(self, fit: Fit, end: int, row: int, inflation: float) -> tuple[Window, list[Dormant]]:
+    def close_window(self, fit: Fit, end: int, row: int, stickiness: float) -> tuple[Window, list[Dormant]]:
         """End the open window before the row `end`. The rows from there to `row` start the next one."""
         lanes, n_rows = self.open_lanes(), end - self.window_start
         counts = np.bincount(lanes[:n_rows], minlength=fit.n_lanes)
@@ -150,9 +150,9 @@ class Roster:
         window = self.window(fit, sizes := counts.tolist())
         self.window_start, self.window_lanes = end, [lanes[n_rows:].astype(np.uint8)] if end <= row else []
         self.window_drift, self.window_links = None, []
-        return window, self._retire(fit, sizes, row, inflation)
+        return window, self._retire(fit, sizes, row, stickiness)
 
-    def _retire(self, fit: Fit, sizes: list[int], row: int, inflation: float) -> list[Dormant]:
+    def _retire(self, fit: Fit, sizes: list[int], row: int, stickiness: float) -> list[Dormant]:
         """Note a window's sizes, and let the clusters go dormant that have been away for too long."""
         rates, events, n_rows = self.rates.tolist(), [], max(sum(sizes), WINDOW)
         for lane, (seen, dormant) in enumerate(zip(self.last_seen.tolist()[:-1], self.dormant.tolist())):
@@ -161,7 +161,7 @@ class Roster:
             if (
                 (away := row - seen) > _DORMANT_ROWS
                 and not dormant
-                and away * max(rates[lane], 1 / WINDOW) > _MISSED_ROWS * inflation
+                and away * max(rates[lane], 1 / WINDOW) > _MISSED_ROWS * stickiness
             ):
                 self.dormant[lane] = True
                 events.append(Dormant(row=row, cluster=fit.ids[lane], name=fit.names[lane]))

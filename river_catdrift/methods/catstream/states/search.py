@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from ...core.counts import Floats, Labels, xlogx
+from ....core.counts import Floats, Labels, xlogx
 from .halves import halves
 from .mixture import Mixture, renumbered
 

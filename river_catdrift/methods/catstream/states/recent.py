@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.blocks import Block, stacked
-from ...core.codebook import SKIPPED
-from ...core.counts import Labels
-from ...core.state import stored
-from ...core.tokens import Tokens
+from ....core.blocks import Block, stacked
+from ....core.codebook import SKIPPED
+from ....core.counts import Labels
+from ....core.state import stored
+from ....core.tokens import Tokens
 
 MAX_RUNS = 1024
 MAX_ROWS = 8192
 
 _Part = tuple[Any, ...]
-_TOKENS, _CODES, _LANES, _REPEATS = range(4)  # its fields; only a settled part has the last
+_LANES = 2  # its fields are tokens, codes, lanes and, once it is settled, repeats
 
 
 @stored("recent")
@@ -50,21 +50,6 @@ class Recent:
             self.settle(width)
         while self.unsettled and self.n_unsettled - len(self.unsettled[0][_LANES]) >= needed:
             self.n_unsettled -= len(self.unsettled.pop(0)[_LANES])
-
-    def last_tokens(self, n_rows: int, width: int) -> Tokens:
-        return stacked(self._tail(_TOKENS, self.tokens, n_rows), width)
-
-    def last_codes(self, n_rows: int, width: int) -> NDArray[Any]:
-        return stacked(self._tail(_CODES, self.codes, n_rows), width)
-
-    def last_lanes(self, n_rows: int) -> NDArray[Any]:
-        return np.concatenate(self._tail(_LANES, self.lanes, n_rows))
-
-    def _tail(self, field: int, settled: NDArray[Any], n_rows: int) -> list[Any]:
-        """One field of up to `MAX_RUNS` last rows, in parts, without settling."""
-        parts = [part[field] for part in _last(self.unsettled, n_rows)]
-        n_settled = n_rows - self.n_unsettled
-        return [settled[self.last(n_settled)], *parts] if n_settled > 0 else parts
 
     def settle(self, width: int) -> None:
         if not self.unsettled and self.tokens.shape[1] == width:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from ...core.codebook import FIRST_CODE, Codebook, Codes
-from ...core.costs import one_hot
-from ...core.counts import Floats, Labels, table_cells
+from ....core.codebook import FIRST_CODE, Codebook, Codes
+from ....core.costs import one_hot
+from ....core.counts import Floats, Labels, table_cells
 
 # The share of a cluster's values that may be anything, so that one odd value never puts a row out.
 _NOISE = 0.02

@@ -8,13 +8,13 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.blocks import Block
-from ...core.codebook import ABSENT, OTHER, Attribute, Codebook
-from ...core.counts import Floats
-from ...core.encoder import Encoder
-from ...core.state import stored
-from ...core.tokens import MISSING, TIME, Tokens, as_floats
-from ...core.values import name_order
+from ....core.blocks import Block
+from ....core.codebook import ABSENT, OTHER, Attribute, Codebook
+from ....core.counts import Floats
+from ....core.encoder import Encoder
+from ....core.state import stored
+from ....core.tokens import MISSING, TIME, Tokens, as_floats
+from ....core.values import name_order
 from .bins import bins, bins_of_a_level, surroundings
 from .motion import MANY_LEVELS, creeps, levels, moves_one_way
 

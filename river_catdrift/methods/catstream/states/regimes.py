@@ -1,21 +1,16 @@
-"""The stream's past mixes of clusters: which of them it has gone back to, and which clusters move together."""
+"""The stream's past mixes of clusters, and which clusters move together."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
 
 import numpy as np
 
-from ...core.counts import Floats, Labels, g_statistic
-from ...core.state import stored
-from ...evolution import Interval, ValueChange
+from ....core.counts import Floats, Labels, g_statistic
+from ....core.state import stored
 
 _MAX_STRETCHES = 24
 _SAME_MIX = 0.08  # in total variation
-_ROUTINE_VISITS = 2
-_SLOW_ROWS, _SEQUEL_ROWS, _SAME_HEADING = 64, 750, 0.7  # the last is a cosine
-_MAX_ATTRIBUTES, _MAX_LEVELS = 64, 16
 # The spread of the log of two unrelated clusters' ratio from one regime to another, squared.
 _RATIO_VARIANCE = 2.0
 _GROUP_EVIDENCE = 2.0  # nats
@@ -24,16 +19,13 @@ _MOVED = 8.0  # G per degree of freedom
 
 @stored("regimes")
 class Regimes:
-    """A stretch is the rows between two alarms. Stretches with the same mix are one regime, named by its first row."""
+    """A stretch is the rows between two drifts. Stretches with the same mix are one regime, named by its first row."""
 
     def __init__(self) -> None:
         self.counts: Floats = np.zeros((1, 1))  # by stretch and lane; the last stretch is still open
         self.observed = np.ones((1, 1), bool)  # False where a count was only inferred from an earlier model
         self.regimes = [0]
         self.start = 0
-        self.heading: Floats = np.zeros(1)  # how the shares moved at the last change
-        self.heading_row = 0
-        self.levels: dict[Hashable, list[tuple[float | str, int]]] = {}
 
     def carry_over(self, moved: Floats) -> None:
         """Move to a new model. `moved` counts rows by old and new lane."""
@@ -45,15 +37,6 @@ class Regimes:
         divided[-1] = False
         self.observed = ~(((~self.observed)[:, :, None] & (transfer > 0.1)) | divided).any(axis=1)
         self.counts = np.einsum("so,on->sn", self.counts, transfer)
-        self.heading = np.einsum("o,on->n", self.heading, transfer)
-
-    def continues(self, rises: list[float], n_after: int, row: int) -> bool:
-        """Note a change of shares. Returns whether it is slow and only carries on the last one."""
-        heading, since = self.heading, row - self.heading_row
-        self.heading, self.heading_row = np.array(rises), row
-        if n_after < _SLOW_ROWS or since >= _SEQUEL_ROWS:
-            return False
-        return bool(heading @ rises > _SAME_HEADING * math.hypot(*heading) * math.hypot(*rises))
 
     def note(self, counts: Labels) -> None:
         """The counts of the open stretch so far."""
@@ -71,8 +54,8 @@ class Regimes:
                 regime = self.regimes[nearest]
         return [*self.regimes[:-1], regime]
 
-    def change(self, before: Labels, after: Labels, onset: int) -> tuple[int | None, bool]:
-        """Close the open stretch. Returns the earlier regime that `after` fits, and whether that is routine."""
+    def change(self, before: Labels, after: Labels, onset: int) -> None:
+        """Close the open stretch, and start one that has the counts `after` so far."""
         self.note(before)
         regimes, sizes = self._named(), after.tolist()
         smoothed = self.counts + 0.5
@@ -92,7 +75,6 @@ class Regimes:
         self.observed = np.concatenate([self.observed, self.observed[-1:]])[-_MAX_STRETCHES:]
         self.regimes = [*regimes, onset if regime is None else regime][-_MAX_STRETCHES:]
         self.start = onset
-        return regime, regime is not None and regimes.count(regime) >= _ROUTINE_VISITS
 
     def groups(self, ids: list[int]) -> list[int]:
         """For each cluster, the lowest id among those that keep a constant ratio to it while the mix moves."""
@@ -129,28 +111,3 @@ class Regimes:
         evidence = sharpness.sum(axis=2) - sharpness.max(axis=2) - straying / 2
         freedom = np.maximum((everyone > 0).sum(axis=2) - 1, 1)
         return np.where(moved > _MOVED * freedom, evidence, np.minimum(evidence, 0))  # type: ignore[no-any-return]
-
-    def revisit(self, rise: ValueChange, fall: ValueChange, row: int) -> tuple[int | None, bool]:
-        """Note that an attribute moved. Returns when it was first at its new level, and whether that is routine."""
-        attribute, left, reached = rise.attribute, _level(fall), _level(rise)
-        levels = self.levels.pop(attribute, [(left, self.start)])
-        visits = [first for level, first in levels if level == reached]
-        numbers = [level for level, _ in levels if isinstance(level, float)]
-        # A number that keeps wandering within the range it has already covered is routine too.
-        within = (
-            isinstance(reached, float)
-            and len(numbers) > _ROUTINE_VISITS
-            and min(numbers) <= reached <= max(numbers)
-        )
-        self.levels[attribute] = [*levels, (reached, visits[0] if visits else row)][-_MAX_LEVELS:]
-        if len(self.levels) > _MAX_ATTRIBUTES:
-            del self.levels[next(iter(self.levels))]
-        return visits[0] if visits else None, within or len(visits) >= _ROUTINE_VISITS
-
-
-def _level(change: ValueChange) -> float | str:
-    value = change.value
-    if isinstance(value, Interval):
-        ends = [end for end in (value.low, value.high) if np.isfinite(end)] or [0.0]
-        return ends[0] / 2 + ends[-1] / 2
-    return float(value) if type(value) in (int, float) else str(value)
