@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import copy
+import math
 from collections.abc import Hashable
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -11,6 +12,7 @@ from river import base
 
 from .core import state
 from .core.frames import labels_like
+from .core.times import seconds, seconds_of
 from .core.values import Row
 from .evolution import Cluster, Drift, Event, Lineage
 from .methods.engine import Engine
@@ -77,17 +79,17 @@ class Model(base.Base, abc.ABC, Generic[E]):
         The default method tests each row as it comes, and the papers' methods are defined on whole windows.
         """
 
-    def _learn_one(self, x: Row) -> None:
-        engine = self._engine
+    def _learn_one(self, x: Row, t: Any) -> None:
+        engine, time = self._engine, math.nan if t is None else seconds(t)
         if engine.events:
-            self._learn(engine.learn_one, x)
+            self._learn(engine.learn_one, x, time)
         else:
-            engine.learn_one(x)
+            engine.learn_one(x, time)
 
-    def _learn(self, learn: Any, rows: Any) -> Any:
+    def _learn(self, learn: Any, *arguments: Any) -> Any:
         events, self._engine.events = self._engine.events, []
         try:
-            return learn(rows)
+            return learn(*arguments)
         except Exception:
             self._engine.events = events
             raise
@@ -126,6 +128,9 @@ class Clusterer(Model[E], base.Clusterer):
 
     A batch `X` is a pandas or Polars frame, a dict of columns or a list of rows. Labels come back as a
     series of the frame's own library, or else as a NumPy array.
+
+    `t` is a row's time, as a datetime or in seconds since 1970, and for a batch one for each row. A datetime
+    without a zone is taken for UTC. The default method uses it, and the papers' methods ignore it.
     """
 
     @property
@@ -133,34 +138,39 @@ class Clusterer(Model[E], base.Clusterer):
         """Each cluster's representative, under the name that River's clustering metrics look for."""
         return {id: cluster.representative for id, cluster in self.clusters.items()}
 
-    def learn_one(self, x: Row) -> None:
+    def learn_one(self, x: Row, t: Any = None) -> None:
         """Learn one row."""
-        self._learn_one(x)
+        self._learn_one(x, t)
 
-    def predict_one(self, x: Row) -> int:
+    def predict_one(self, x: Row, t: Any = None) -> int:
         """The id of the row's cluster, or -1 if nothing fits or before warm-up. Changes nothing."""
+        if t is not None:
+            seconds(t)
         return self._engine.predict_one(x)
 
-    def learn_many(self, X: Any) -> None:
+    def learn_many(self, X: Any, t: Any = None) -> None:
         """Learn a batch, with the same result as row by row."""
-        self._learn(self._engine.predict_learn_many, X)
+        self._learn(self._engine.predict_learn_many, X, t)
 
-    def predict_many(self, X: Any) -> Any:
+    def predict_many(self, X: Any, t: Any = None) -> Any:
         """`predict_one` for every row of a batch."""
-        return labels_like(X, self._engine.predict_many(X))
+        labels = self._engine.predict_many(X)
+        if t is not None:
+            seconds_of(t, len(labels))
+        return labels_like(X, labels)
 
-    def predict_learn_many(self, X: Any) -> Any:
+    def predict_learn_many(self, X: Any, t: Any = None) -> Any:
         """The labels that `predict_one`, then `learn_one`, would give row by row."""
-        return labels_like(X, self._learn(self._engine.predict_learn_many, X))
+        return labels_like(X, self._learn(self._engine.predict_learn_many, X, t))
 
 
 class Detector(Model[E], base.DriftDetector):
-    """A drift detector that takes whole rows."""
+    """A drift detector that takes whole rows. `t` is as for a `Clusterer`."""
 
-    def update(self, x: Row) -> None:  # type: ignore[override]
+    def update(self, x: Row, t: Any = None) -> None:  # type: ignore[override]
         """Watch one row."""
-        self._learn_one(x)
+        self._learn_one(x, t)
 
-    def update_many(self, X: Any) -> None:
+    def update_many(self, X: Any, t: Any = None) -> None:
         """Watch a frame, a dict of columns or a list of rows, with the same result as row by row."""
-        self._learn(self._engine.predict_learn_many, X)
+        self._learn(self._engine.predict_learn_many, X, t)

@@ -1,10 +1,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import get_args
+from typing import Any, get_args
 
 from ..base import Clusterer, Model
 from ..core.errors import check_number
+from ..core.times import seconds
 from ..core.values import Row
 from ..methods.catstream.engine import CatStreamEngine
 from ..methods.catstream.states import Kind
@@ -40,8 +41,9 @@ class CatStreamView(Model[CatStreamEngine]):
         """The attributes that carry no state, such as time stamps, each with the reason."""
         return self._engine.states.set_aside
 
-    def score_one(self, x: Row) -> float:
+    def score_one(self, x: Row, t: Any = None) -> float:
         """How unusual a row is, from 0 to 1. Above 0.5 it fits no cluster. Changes nothing."""
+        seconds(t)
         return self._engine.score_one(x)
 
 

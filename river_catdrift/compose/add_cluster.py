@@ -12,6 +12,7 @@ from river.base.estimator import unwrap_estimator
 
 from ..core.errors import RowError
 from ..core.frames import as_frame, labels_like
+from .extras import call_with_time
 from .holder import Holder
 
 
@@ -56,11 +57,11 @@ class AddCluster(Holder, base.Transformer):
         # The target is never used, but this is what makes River transform a row before it is learned.
         return True
 
-    def learn_one(self, x: dict[Any, Any], y: Any = None) -> None:
-        self.model.learn_one(x)
+    def learn_one(self, x: dict[Any, Any], y: Any = None, t: Any = None) -> None:
+        call_with_time(self.model.learn_one, x, t)
 
-    def learn_many(self, X: Any, y: Any = None) -> None:
-        self.model.learn_many(X)
+    def learn_many(self, X: Any, y: Any = None, t: Any = None) -> None:
+        call_with_time(self.model.learn_many, X, t)
 
     def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
         label = self.model.predict_one(x)

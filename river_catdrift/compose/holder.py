@@ -9,6 +9,7 @@ from typing import Any, Self
 from river import base
 
 from ..evolution import Drift
+from .extras import call_with_time
 
 
 class Holder(base.Estimator):
@@ -67,10 +68,10 @@ class Watcher(Holder):
         """The detector's recent drifts."""
         return list(self.detector.drifts)
 
-    def _watch_one(self, x: Any) -> None:
+    def _watch_one(self, x: Any, t: Any) -> None:
         detector = self.detector
-        detector.update(x) if hasattr(detector, "update") else detector.learn_one(x)
+        call_with_time(detector.update if hasattr(detector, "update") else detector.learn_one, x, t)
 
-    def _watch_many(self, X: Any) -> None:
+    def _watch_many(self, X: Any, t: Any) -> None:
         detector = self.detector
-        detector.update_many(X) if hasattr(detector, "update") else detector.learn_many(X)
+        call_with_time(detector.update_many if hasattr(detector, "update") else detector.learn_many, X, t)

@@ -47,7 +47,7 @@ class Lesson(NamedTuple):
 def _rows_from(start: int, data: Any) -> Any:
     if isinstance(data, Mapping):
         return {name: _rows_from(start, column) for name, column in data.items()}
-    if isinstance(data, list | tuple | np.ndarray):
+    if isinstance(data, list | tuple | range | np.ndarray) or nw.dependencies.is_pandas_index(data):
         return data[start:]
     native = nw.from_native(data, allow_series=True, eager_only=True, pass_through=True)
     return data if native is data else native[start:].to_native()

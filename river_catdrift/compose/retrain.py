@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from typing import Any
 
 from river import base
@@ -11,6 +10,7 @@ from river.base.estimator import unwrap_estimator
 from ..base import Model
 from ..core.errors import check_int
 from ..evolution import Drift
+from .extras import accepted
 from .holder import Watcher
 from .recent import Lesson, Recent
 
@@ -21,6 +21,7 @@ class RetrainOnDrift(base.Wrapper[Any], Watcher):
     River's `DriftRetrainingClassifier` waits for errors to rise. This watches the rows themselves, so it
     also suits regressors, clusterers, anomaly detectors and transformers, and it is of the same kind as the
     model that it wraps. The fresh model starts by learning the rows since the drift's estimated onset.
+    A time, `t`, goes to the detector, and to the model if it takes one.
 
     Parameters
     ----------
@@ -80,7 +81,7 @@ class RetrainOnDrift(base.Wrapper[Any], Watcher):
         yield {"model": naive_bayes.GaussianNB()}
 
     def learn_one(self, x: dict[Any, Any], y: Any = None, **kwargs: Any) -> None:
-        self._watch_one(x)
+        self._watch_one(x, kwargs.get("t"))
         self._learn(Lesson(x, y, kwargs))
 
     def learn_many(self, X: Any, y: Any = None, **kwargs: Any) -> None:
@@ -88,7 +89,7 @@ class RetrainOnDrift(base.Wrapper[Any], Watcher):
         if not hasattr(unwrap_estimator(self.model), "learn_many"):
             raise AttributeError(f"{self.model} has no learn_many, so give it rows with learn_one")
         lesson = Lesson.of_batch(X, y, kwargs)
-        self._watch_many(X)
+        self._watch_many(X, kwargs.get("t"))
         self._learn(lesson)
 
     def _learn(self, lesson: Lesson) -> None:
@@ -110,22 +111,22 @@ class RetrainOnDrift(base.Wrapper[Any], Watcher):
         return self.detector.n_rows - onsets[-1]
 
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
-        return self.model.predict_one(x, **_accepted(self.model.predict_one, kwargs))
+        return self.model.predict_one(x, **accepted(self.model.predict_one, kwargs))
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
-        return self.model.predict_proba_one(x, **_accepted(self.model.predict_proba_one, kwargs))
+        return self.model.predict_proba_one(x, **accepted(self.model.predict_proba_one, kwargs))
 
     def score_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
-        return self.model.score_one(x, **_accepted(self.model.score_one, kwargs))
+        return self.model.score_one(x, **accepted(self.model.score_one, kwargs))
 
     def transform_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
-        return self.model.transform_one(x, **_accepted(self.model.transform_one, kwargs))
+        return self.model.transform_one(x, **accepted(self.model.transform_one, kwargs))
 
     def predict_many(self, X: Any, **kwargs: Any) -> Any:
-        return self.model.predict_many(X, **kwargs)
+        return self.model.predict_many(X, **accepted(self.model.predict_many, kwargs))
 
     def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
-        return self.model.predict_proba_many(X, **kwargs)
+        return self.model.predict_proba_many(X, **accepted(self.model.predict_proba_many, kwargs))
 
     def transform_many(self, X: Any) -> Any:
         return self.model.transform_many(X)
@@ -133,17 +134,7 @@ class RetrainOnDrift(base.Wrapper[Any], Watcher):
 
 def _teach(model: Any, lesson: Lesson) -> None:
     learn = model.learn_one if lesson.n_rows is None else model.learn_many
-    learn(*lesson[: 2 if model._supervised else 1], **_accepted(learn, lesson.extras))
-
-
-def _accepted(method: Any, extras: dict[str, Any]) -> dict[str, Any]:
-    """The extra arguments that a method takes. A pipeline hands over those meant for any of its steps."""
-    if not extras:
-        return extras
-    parameters = inspect.signature(method).parameters
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        return extras
-    return {name: value for name, value in extras.items() if name in parameters}
+    learn(*lesson[: 2 if model._supervised else 1], **accepted(learn, lesson.extras))
 
 
 class _Classifier(RetrainOnDrift, base.Classifier): ...

@@ -33,11 +33,11 @@ class Watch(Watcher, base.Transformer):
     drift at row 149
     """
 
-    def learn_one(self, x: dict[Any, Any]) -> None:
-        self._watch_one(x)
+    def learn_one(self, x: dict[Any, Any], t: Any = None) -> None:
+        self._watch_one(x, t)
 
-    def learn_many(self, X: Any) -> None:
-        self._watch_many(X)
+    def learn_many(self, X: Any, t: Any = None) -> None:
+        self._watch_many(X, t)
 
     def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
         return x

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.state import stored
+from ...core.times import seconds_of
 from ...core.values import Row, name_order
 from ...evolution import Cluster, Dormant, SetAside
 from ..engine import Engine
@@ -65,6 +66,8 @@ class DCStreamEngine(Engine, Settings):
 
     def predict_learn_many(self, X: Any, t: Any = None) -> Ints:
         rows = self._reader.many(X)
+        if t is not None:
+            seconds_of(t, len(rows))  # unused, but refused as by every method
         labels, done = np.empty(len(rows), dtype=np.int64), 0
         while done < len(rows):
             part = rows[done : done + self.window_size - len(self.buffer)]
