@@ -2,7 +2,7 @@
 
 from ..core.values import Interval
 from .clusters import Cluster, Trait
-from .drifts import Drift, DriftKind, ShareChange, ValueChange
+from .drifts import Drift, DriftKind, Recovered, Severity, ShareChange, ValueChange
 from .events import (
     Born,
     ClusterEvent,
@@ -18,6 +18,7 @@ from .events import (
     Silent,
     Split,
 )
+from .findings import Finding
 from .lineage import Lineage, Period, Window
 
 __all__ = [
@@ -29,15 +30,18 @@ __all__ = [
     "DriftKind",
     "Event",
     "Evolved",
+    "Finding",
     "Interval",
     "Labelled",
     "Lineage",
     "Merged",
     "Outlier",
     "Period",
+    "Recovered",
     "Rejected",
     "Returned",
     "SetAside",
+    "Severity",
     "ShareChange",
     "Silent",
     "Split",
