@@ -2,40 +2,27 @@
 
 from __future__ import annotations
 
-import copy
 import struct
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from .counts import table_cells
+from .jit import jit
 from .encoder import MAX_ATTRIBUTES
 
-_DENSE_CELLS = 10_000
 
-
-def one_hot(
-    codes: NDArray[Any], n_codes: int, dtype: type = np.float32, amounts: NDArray[Any] | None = None
-) -> Any:
-    """Rows of codes as a matrix, of ones or else of `amounts`. It is sparse, unless it is very small."""
-    data = np.ones(codes.size, dtype) if amounts is None else amounts.ravel()
-    if (size := len(codes) * n_codes) <= _DENSE_CELLS:
-        cells = table_cells(codes, np.arange(len(codes)), n_codes)
-        return np.bincount(cells.ravel(), data, size).astype(dtype).reshape(-1, n_codes)
-    matrix = copy.copy(_blank(*codes.shape, n_codes))
-    matrix.data, matrix.indices = data, np.ascontiguousarray(codes, np.int32).ravel()
-    return matrix
-
-
-@lru_cache(8)
-def _blank(n_rows: int, width: int, n_codes: int) -> Any:
-    """A matrix to fill in. SciPy's constructor takes longer than the product of a few hundred rows does."""
-    matrix = sparse.csr_array((n_rows, n_codes))
-    matrix.indptr = np.arange(n_rows + 1, dtype=np.int32) * np.int32(width)
-    return matrix
+@jit
+def look_up(codes: NDArray[np.int32], table: NDArray[Any]) -> NDArray[Any]:
+    """For each row of codes, the sum of their rows of the table."""
+    sums = np.zeros((codes.shape[0], table.shape[1]), table.dtype)
+    for row in range(codes.shape[0]):
+        for column in range(codes.shape[1]):
+            code = codes[row, column]
+            for lane in range(table.shape[1]):
+                sums[row, lane] += table[code, lane]
+    return sums
 
 
 class CostTable:
@@ -53,7 +40,7 @@ class CostTable:
 
     def of_block(self, codes: NDArray[Any]) -> NDArray[Any]:
         """A row of costs for each row of codes."""
-        return one_hot(codes, len(self._table), self._table.dtype.type) @ self._table  # type: ignore[no-any-return]
+        return look_up(np.ascontiguousarray(codes, np.int32), self._table)
 
     def of_row(self, row: bytes) -> tuple[int, ...]:
         """The costs of one encoded row."""

@@ -48,6 +48,11 @@ class Cluster:
         Clusters that belong to one process have the same group. By default it is the cluster's own id.
     dormant
         Whether it has stopped getting rows. It keeps its id, in case it returns.
+    usual_rows, usual_seconds
+        How long it usually lasts once it has begun. None until a whole visit has been seen, or without times.
+    usual_hours
+        The hours of the day, from 0 to 23, at which it is usual. They are in UTC, unless the times have no zone.
+        Empty without times, and for its first day.
     """
 
     id: int
@@ -58,6 +63,9 @@ class Cluster:
     last_seen: int
     group: int
     dormant: bool = False
+    usual_rows: float | None = None
+    usual_seconds: float | None = None
+    usual_hours: tuple[int, ...] = ()
 
     @property
     def name(self) -> str:

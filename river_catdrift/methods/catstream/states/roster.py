@@ -13,15 +13,13 @@ from ....core.state import stored
 from ....evolution import Born, Cluster, Dormant, DriftKind, Event, Evolved, Merged, Returned, Split, Window
 from ...matching import match
 from .fit import Fit
-from .search import MAX_CLUSTERS
+from . import parameters as p
+from .visits import Visits
 
-WINDOW = 480
 _SHARE_ROWS = 400  # a cluster's share is of about this many last rows
 _RETURN_ROWS = 3
-_HEIR = 0.3
-_ROOMY = MAX_CLUSTERS - 16
-# A cluster is dormant once it has been away this long, and this many of its rows have failed to come.
-_DORMANT_ROWS, _MISSED_ROWS = 200, 12
+_ROOMY = p.MOST_STATES - 16
+_DORMANT_ROWS = 200  # no cluster is dormant before it has been away this long
 
 
 @stored("roster")
@@ -41,17 +39,17 @@ class Roster:
         self.window_links: list[Evolved] = []
 
     def succeed(
-        self, old: Fit, new: Fit, kept: Floats, joined: Floats, lanes: Labels, row: int
+        self, old: Fit, new: Fit, kept: Floats, moved: Floats, lanes: Labels, row: int
     ) -> list[Event]:
         """Give the new fit its ids.
 
-        `kept` counts the rows that the old clusters were fitted to, by old and new cluster. `joined` counts all
-        rows by new cluster. `lanes` are the latest rows' under the new fit.
+        `kept` counts the rows that the old clusters were fitted to, by old and new cluster, and `moved` counts
+        all rows by old and new lane. `lanes` are the latest rows' under the new fit.
         """
-        old_ids = old.ids
+        old_ids, joined = old.ids, moved.sum(axis=0)
         parts = kept / (kept.sum(axis=1, keepdims=True) + 1e-9)
         # An id follows the rows that it was given to most, so where clusters merge, the best known one lives on.
-        olds = match(kept * (parts >= np.minimum(parts.max(axis=1, keepdims=True, initial=0), _HEIR)))
+        olds = match(kept * (parts >= np.minimum(parts.max(axis=1, keepdims=True, initial=0), p.HEIR)))
         fresh = np.flatnonzero(olds < 0)
         new.ids = np.where(
             olds < 0, self.next_id + np.cumsum(olds < 0) - 1, np.array([*old_ids, 0])[olds]
@@ -73,7 +71,12 @@ class Roster:
         np.minimum.at(self.first_seen, lanes, np.where(np.isin(lanes, fresh), rows, row))
         np.maximum.at(self.last_seen, lanes, rows)
         self.first_seen = np.minimum(self.first_seen, self.last_seen)
-        self.window_lanes = [lanes[len(lanes) - (row + 1 - self.window_start) :].astype(np.uint8)]
+        heirs_of = np.where(moved.any(axis=1), moved.argmax(axis=1), len(new.ids))
+        window = heirs_of[self.open_lanes()]
+        n_known = min(len(window), len(lanes))
+        window[len(window) - n_known :] = lanes[len(lanes) - n_known :]
+        self.window_lanes = [window.astype(np.uint8)]
+        self.recent = np.einsum("o,on->n", self.recent / (moved.sum(axis=1) + 1e-9), moved)
 
         events: list[Event] = [
             Born(row=row, cluster=new.ids[i], name=new.names[i]) for i in fresh.tolist() if i not in parents
@@ -90,7 +93,7 @@ class Roster:
                 if heirs.get(lane) == heir or lane == sources[heir]
             ]
             events.append(Merged(row=row, cluster=new.ids[heir], name=new.names[heir], sources=tuple(merged)))
-        for before, after in [*((p, lane) for lane, p in parents.items()), *heirs.items()]:
+        for before, after in [*((parent, lane) for lane, parent in parents.items()), *heirs.items()]:
             distance = 1 - float(kept[before, after] / kept[before].sum())
             self.window_links.append(
                 Evolved(row=row, parent=old_ids[before], cluster=new.ids[after], distance=distance)
@@ -128,7 +131,7 @@ class Roster:
 
     def is_window_full(self, n_rows: int) -> bool:
         """Windows start short, so that a short stream has a history too."""
-        return n_rows - self.window_start >= min(n_rows // 12, WINDOW)
+        return n_rows - self.window_start >= min(n_rows // 12, p.WINDOW)
 
     def window(self, fit: Fit, counts: list[int]) -> Window:
         """The open window, if it had these counts by lane."""
@@ -142,7 +145,7 @@ class Roster:
             links=tuple(self.window_links),
         )
 
-    def close_window(self, fit: Fit, end: int, row: int, stickiness: float) -> tuple[Window, list[Dormant]]:
+    def close_window(self, fit: Fit, end: int, row: int, visit_rows: Floats) -> tuple[Window, list[Dormant]]:
         """End the open window before the row `end`. The rows from there to `row` start the next one."""
         lanes, n_rows = self.open_lanes(), end - self.window_start
         counts = np.bincount(lanes[:n_rows], minlength=fit.n_lanes)
@@ -150,18 +153,18 @@ class Roster:
         window = self.window(fit, sizes := counts.tolist())
         self.window_start, self.window_lanes = end, [lanes[n_rows:].astype(np.uint8)] if end <= row else []
         self.window_drift, self.window_links = None, []
-        return window, self._retire(fit, sizes, row, stickiness)
+        return window, self._retire(fit, sizes, row, visit_rows)
 
-    def _retire(self, fit: Fit, sizes: list[int], row: int, stickiness: float) -> list[Dormant]:
+    def _retire(self, fit: Fit, sizes: list[int], row: int, visit_rows: Floats) -> list[Dormant]:
         """Note a window's sizes, and let the clusters go dormant that have been away for too long."""
-        rates, events, n_rows = self.rates.tolist(), [], max(sum(sizes), WINDOW)
+        rates, events, n_rows = self.rates.tolist(), [], max(sum(sizes), p.WINDOW)
         for lane, (seen, dormant) in enumerate(zip(self.last_seen.tolist()[:-1], self.dormant.tolist())):
             if sizes[lane]:
                 rates[lane] = max(sizes[lane] / n_rows, rates[lane] / 2)
             if (
                 (away := row - seen) > _DORMANT_ROWS
                 and not dormant
-                and away * max(rates[lane], 1 / WINDOW) > _MISSED_ROWS * stickiness
+                and away * max(rates[lane], 1 / p.WINDOW) > p.MISSED_VISITS * visit_rows[lane]
             ):
                 self.dormant[lane] = True
                 events.append(Dormant(row=row, cluster=fit.ids[lane], name=fit.names[lane]))
@@ -171,21 +174,26 @@ class Roster:
     def _faded(self, n_rows: int) -> Floats:
         return self.recent * math.exp(-n_rows / _SHARE_ROWS)
 
-    def clusters(self, fit: Fit, groups: list[int]) -> dict[int, Cluster]:
-        lanes = self.open_lanes()
+    def clusters(self, fit: Fit, groups: list[int], visits: Visits, latest: Labels) -> dict[int, Cluster]:
+        """`latest` are the lanes of the rows that haven't been added to the window yet."""
+        lanes = np.concatenate([self.open_lanes(), latest])
+        dormant = self.dormant & (np.bincount(latest, minlength=fit.n_lanes) < _RETURN_ROWS)
         recent = self._faded(len(lanes)) + np.bincount(lanes, minlength=fit.n_lanes)
-        shares = (recent * ~self.dormant / max(recent.sum(), 1e-9)).tolist()
+        shares = (recent * ~dormant / max(recent.sum(), 1e-9)).tolist()
         last_seen = self._last_seen(lanes)
         return {
             id: Cluster(
                 id=id,
                 share=shares[lane],
-                representative=dict(fit.representatives[id]),
+                representative=dict(fit.typical_rows[lane]),
                 distinguishing=fit.traits[lane],
                 first_seen=int(self.first_seen[lane]),
                 last_seen=int(last_seen[lane]),
                 group=groups[lane],
-                dormant=bool(self.dormant[lane]),
+                dormant=bool(dormant[lane]),
+                usual_rows=visits.usual_rows(lane),
+                usual_seconds=visits.usual_seconds(lane),
+                usual_hours=visits.usual_hours(lane),
             )
             for id, lane in sorted(zip(fit.ids, range(len(fit.ids))))
         }

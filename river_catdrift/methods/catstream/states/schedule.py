@@ -3,51 +3,52 @@
 from __future__ import annotations
 
 from ....core.state import stored
+from . import parameters as p
 
-WARM_UP = 32
-_SOON, _SHORTEST_GAP, _LONGEST_GAP = 96, 384, 100_000
-# One refit is earned per twelfth of the rows so far, and at least per this many rows.
-_MAX_PRICE = 3000
-_SAVINGS, _RESERVE = 24, 12  # refits; the reserve is for rows that fit nothing
-_PATIENCE = 12.0  # standard deviations of one row's cost
+_SETTLED = 3  # refits in a row that changed nothing
 
 
 @stored("schedule")
 class Schedule:
-    """Refits come ever more rarely while they change nothing, and at once when the rows stop fitting."""
+    """Refits come ever more rarely while they change nothing, and at once when the rows stop fitting.
+
+    Attributes
+    ----------
+    strain
+        How many more rows have fitted poorly than usual.
+    news
+        The row at which poorly fitting rows last led to other states. The gaps between refits grow from there.
+    """
 
     def __init__(self) -> None:
-        self.last = 0
-        self.gap = WARM_UP
-        self.next = WARM_UP
-        self.credit = float(_SAVINGS)
-        self.strain = 0.0
-        self.patience = _PATIENCE
+        self.last, self.next, self.news, self.n_calm = 0, p.WARM_UP, 0, 0
+        self.credit, self.strain, self.patience = float(p.REFIT_SAVINGS), 0.0, p.PATIENCE
 
     def _credit_at(self, row: int) -> float:
-        price = min(max(row / 12, WARM_UP), _MAX_PRICE)
-        return min(self.credit + (row - self.last) / price, _SAVINGS)
+        price = min(max(row / 12, p.WARM_UP), p.REFIT_PRICE)
+        return min(self.credit + (row - self.last) / price, p.REFIT_SAVINGS)
 
-    def can_afford(self, row: int, *, urgent: bool) -> bool:
-        return self._credit_at(row) >= (1 if urgent else _RESERVE)
+    def note(self, n_rows: int, n_poor: int) -> None:
+        self.strain = max(self.strain + n_poor - p.POOR * n_rows, 0)
 
-    def is_due(self, row: int, *, urgent: bool) -> bool:
-        return (row >= self.next or self.strain > self.patience) and self.can_afford(row, urgent=urgent)
+    def is_due(self, row: int) -> bool:
+        """Half of the savings are kept for rows that stop fitting."""
+        if self.strain > self.patience:
+            return self._credit_at(row) >= 1
+        return row >= self.next and self._credit_at(row) >= p.REFIT_SAVINGS / 2
 
-    def drifted(self, row: int, *, of_content: bool, is_small: bool) -> None:
-        if of_content:
-            soon = (
-                WARM_UP if is_small else _SOON
-            )  # a small model is cheap to refit, and its rows may come slowly
-            self.next, self.gap, self.patience = min(self.next, row + soon), _SHORTEST_GAP // 2, _PATIENCE
-        else:
-            self.next = min(self.next, max(row + _SHORTEST_GAP, self.last + self.gap // 3))
+    def alerted(self, n_poor: int) -> None:
+        """The stream has changed, and so many of the rows since then fit poorly."""
+        self.strain, self.patience = max(self.strain, n_poor), p.PATIENCE
 
-    def refitted(self, row: int, changed: bool, finished: bool) -> None:
-        self.credit = self._credit_at(row) - 1
-        if changed:
-            self.gap, self.patience = min(row, max(self.gap // 2, _SHORTEST_GAP)), _PATIENCE
-        else:
-            self.gap = min(2 * row, 3 * self.gap, _LONGEST_GAP)
-            self.patience *= 2 if self.strain > self.patience else 1
-        self.last, self.next, self.strain = row, row + (self.gap if finished else min(self.gap, _SOON)), 0.0
+    def shifted(self, row: int) -> None:
+        """Another mix of states helps to tell them apart, until they have settled."""
+        if self.n_calm < _SETTLED:
+            self.next = min(self.next, row + p.RECENT_ROWS)
+
+    def refitted(self, row: int, changed: bool) -> None:
+        if self.strain > self.patience:
+            self.news, self.patience = (row - p.WARM_UP, p.PATIENCE) if changed else (self.news, 2 * self.patience)
+        self.credit, self.n_calm = self._credit_at(row) - 1, 0 if changed else self.n_calm + 1
+        gap = (row - self.news) * min(1.5**min(self.n_calm, 8) / 3, 3)
+        self.last, self.next, self.strain = row, row + max(int(gap), p.WARM_UP), 0.0

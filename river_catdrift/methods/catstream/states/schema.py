@@ -1,37 +1,28 @@
-"""Deciding from the stored rows what each attribute is: categories, numbers, or no state at all."""
+"""Deciding from the sample what each attribute is: categories, a number, or no part of any state."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.blocks import Block
-from ....core.codebook import ABSENT, OTHER, Attribute, Codebook
-from ....core.counts import Floats
+from ....core.codebook import FIRST_CODE, OTHER, Attribute, Codebook
+from ....core.counts import Floats, Labels
 from ....core.encoder import Encoder
 from ....core.state import stored
-from ....core.tokens import MISSING, TIME, Tokens, as_floats
+from ....core.tokens import MISSING, Tokens, as_floats
 from ....core.values import name_order
-from .bins import bins, bins_of_a_level, surroundings
-from .motion import MANY_LEVELS, creeps, levels, moves_one_way
+from . import parameters as p
+from .emissions import Layout
+from .numbers import Bins, Scale, fine_bins, largest_jumps, near_bins
+from .sample import Rows
+from .stateless import CALENDAR, DECLARED, IDS, why_stateless
 
 Kind: TypeAlias = Literal["category", "number", "ignore"]
 
-MAX_CATEGORIES = 250
-_FEW_VALUES, _FEW_SINGLES = 16, 4
-_TRAIL = 6
-# Bins are kept once this many rows have shaped them, until one gets this much more than twice its share.
-_SETTLED_ROWS, _CROWDED = 500, 0.1
-
-TIMES, IDS, COUNTER = (
-    "it holds time stamps",
-    "its values hardly ever recur",
-    "it only moves one way, like a counter",
-)
-DECLARED = "it was declared as 'ignore'"
+_FEW_SINGLES = 4
 
 
 @stored("schema")
@@ -39,139 +30,90 @@ class Schema:
     def __init__(self, declared: Mapping[Hashable, Kind]) -> None:
         self.declared = dict(declared)
         self.set_aside: dict[Hashable, str] = {}
-        self.trails: dict[Hashable, list[float]] = {}  # the last levels of numbers that rarely move
-        self.creeping: list[Hashable] = []
-        self.pardoned: list[Hashable] = []  # once taken for counters, wrongly
+        self.jumps: dict[Hashable, Floats] = {}  # each number's largest, which a sparse sample would lose
 
-    def revise(
-        self, encoder: Encoder, recent: Block, older: Block, fitted: Floats, suspect: Hashable
-    ) -> None:
-        """Give the encoder a new codebook if the stored rows need one.
-
-        `fitted` counts the codes of the rows that the last model was fitted to. `suspect` has raised an alarm.
-        """
-        old = encoder.codebook
-        serving = _still_serving(
-            old, np.bincount(recent.codes.ravel(), minlength=len(old)) / len(recent), fitted
-        )
-        if (
-            suspect in serving
-            and len(serving[suspect].edges) + np.isfinite(as_floats(serving[suspect].tokens)).sum()
-        ):
-            del serving[suspect]  # numbers that moved may turn out to be creeping
-        attributes, set_aside = [], {}
-        for slot, name in enumerate(encoder.slots):
-            if name in serving:
-                attributes.append(serving[name])
+    def revise(self, encoder: Encoder, rows: Rows) -> Layout:
+        """Give the encoder the codebook that these rows need, and say how its codes are to be read."""
+        all_runs, columns = np.cumsum(~rows.follows), np.ascontiguousarray(rows.tokens.T)
+        found: dict[Hashable, tuple[Attribute, Bins | None]] = {}
+        set_aside = {}
+        for name, column in zip(encoder.slots, columns):
+            if np.count_nonzero(present := column != MISSING) < 2:
                 continue
-            latest, earlier = (
-                column[column != MISSING] for column in (recent.tokens[:, slot], older.tokens[:, slot])
-            )
-            if max(len(latest), len(earlier)) < 2:
-                continue
-            if reason := self._reason_to_set_aside(name, latest):
+            column, runs, kind = column[present], all_runs[present], self.declared.get(name)
+            if (known := encoder.codebook.find(name)) and _is_settled(known[0], column):
+                found[name] = known[0], None
+            elif kind == "ignore":
+                set_aside[name] = DECLARED
+            elif not kind and (reason := why_stateless(name, column, runs, self.set_aside.get(name))):
                 set_aside[name] = reason
             else:
-                attributes.append(self._attribute(encoder, name, earlier, latest))
-        names = {attribute.name for attribute in attributes} | set_aside.keys()
-        self.pardoned += [
-            name for name, why in self.set_aside.items() if why == COUNTER and name not in set_aside
-        ]
-        self.pardoned = [name for name in self.pardoned if name in names]
-        self.creeping = [name for name in self.creeping if name in names and name not in set_aside]
-        self.trails = {name: trail for name, trail in self.trails.items() if name in names}
-        unchanged = len(serving) == len(attributes) == len(old.attributes) and set_aside == self.set_aside
+                with np.errstate(over="ignore", invalid="ignore"):
+                    found[name] = self._read(encoder, name, column, runs, rows.weights[present])
+        self.jumps = {name: jumps for name, jumps in self.jumps.items() if name in found}
         self.set_aside = dict(sorted(set_aside.items(), key=lambda item: name_order(item[0])))
-        if not unchanged:
-            encoder.adopt(
-                Codebook(attributes, set_aside, [name for name, why in self.set_aside.items() if why == IDS])
-            )
+        on_trial = [name for name, reason in self.set_aside.items() if reason in (IDS, CALENDAR)]
+        codebook = Codebook([attribute for attribute, _ in found.values()], set_aside, on_trial)
+        if not _is_same(codebook, encoder.codebook):
+            encoder.adopt(codebook)
+        return _layout(encoder.codebook, {name: bins for name, (_, bins) in found.items() if bins})
 
-    def _reason_to_set_aside(self, name: Hashable, column: Tokens) -> str | None:
-        """`column` holds the attribute's recent values in order."""
-        if name in self.declared:
-            return DECLARED if self.declared[name] == "ignore" else None
-        if not len(column):
-            return self.set_aside.get(name)
-        if 2 * (column == TIME).sum() > len(column):
-            return TIMES
-        steps = levels(column)
-        numbers = _finite(steps)
-        if 2 * len(numbers) > len(steps):
-            if name in self.creeping:
-                return None
-            if len(numbers) <= MANY_LEVELS:
-                trail = self.trails.get(name, [])
-                numbers = np.concatenate(
-                    [trail[: trail.index(numbers[0])] if numbers[0] in trail else trail, numbers]
-                )
-            self.trails[name] = numbers[-_TRAIL:].tolist()
-            is_counter = self.pardoned.count(name) < 2 and moves_one_way(
-                numbers, self.set_aside.get(name) == COUNTER
-            )
-            return COUNTER if is_counter else None
-        enough = len(steps) >= MANY_LEVELS or self.set_aside.get(name) == IDS
-        return IDS if enough and len(np.unique(steps)) > 0.75 * len(steps) else None
-
-    def _attribute(self, encoder: Encoder, name: Hashable, earlier: Tokens, latest: Tokens) -> Attribute:
-        column = np.concatenate([earlier, latest])
+    def _read(
+        self, encoder: Encoder, name: Hashable, column: Tokens, runs: Labels, weights: NDArray[Any]
+    ) -> tuple[Attribute, Bins | None]:
         tokens, counts = np.unique(column, return_counts=True)
-        numbers = as_floats(tokens)
-        is_number = np.isfinite(numbers)
-        n_numbers, kind = int(is_number.sum()), self.declared.get(name)
-        many = n_numbers > _FEW_VALUES or n_numbers > max(4, counts[is_number].sum() / 3)
-        is_category = np.ones(len(tokens), bool)
-        binning: tuple[Floats, ...] = ()
-        crept, self.creeping = name in self.creeping, [other for other in self.creeping if other != name]
-        if kind is None and n_numbers and creeps(_finite(latest), crept):
-            self.creeping.append(name)
-            is_category = ~is_number
-            binning = bins_of_a_level(np.sort(numbers[is_number]))
-        elif kind == "number" or (kind is None and many):
-            # A number that many rows hold exactly, such as 0, is a state of its own.
-            is_mass = is_number & _stands_out(numbers, counts)
-            order = np.flatnonzero(is_number)[np.argsort(numbers[is_number])]
-            around = surroundings(numbers[order], numbers[is_mass])
-            for low, high in around:
-                is_mass &= (numbers < low) | (numbers >= high)
-            is_category = ~is_number | is_mass
-            binned = order[~is_mass[order]] if n_numbers - is_mass.sum() > 1 else order
-            if len(binned):
-                binning = bins(numbers[binned], counts[binned], len(column), around)
-        is_open = (is_category & ~is_number & (counts == 1)).sum() > _FEW_SINGLES
-        if is_open or is_category.sum() > MAX_CATEGORIES:
+        kind, is_number = self.declared.get(name), np.isfinite(as_floats(tokens))
+        order = np.flatnonzero(is_number)[as_floats(tokens)[is_number].argsort()]
+        distinct, rows = as_floats(tokens)[order], np.isfinite(as_floats(column))
+        numbers, is_category = as_floats(column)[rows], np.ones(len(tokens), bool)
+        bins = None
+        if len(distinct) > 1 and (kind == "number" or (not kind and _is_measured(numbers, distinct, runs[rows]))):
+            scale = Scale(numbers, weights[rows])
+            self.jumps[name] = largest_jumps(numbers, runs[rows], self.jumps.get(name, np.empty((0, 2))), scale)
+            bins, is_category = fine_bins(distinct, counts[order], self.jumps[name], scale), ~is_number
+        elif kind != "category":
+            bins = near_bins(distinct)
+        if (~is_number & (counts == 1)).sum() > _FEW_SINGLES or is_category.sum() > p.MOST_CATEGORIES:
             # Values seen once then stand for all the values not seen yet.
             ranks = np.argsort(np.argsort(-np.where(is_category, counts, 0), kind="stable"))
-            is_category &= (counts > 1) & (ranks < MAX_CATEGORIES)
-        return encoder.attribute(name, tokens[is_category], *binning)
+            is_category &= (counts > 1) & (ranks < p.MOST_CATEGORIES)
+        binning = (bins.edges, bins.spans(distinct)) if bins else ()
+        return encoder.attribute(name, tokens[is_category], *binning), bins
 
 
-def _finite(tokens: Tokens) -> Floats:
-    numbers = as_floats(tokens)
-    return numbers[np.isfinite(numbers)]
+def _is_settled(attribute: Attribute, column: Tokens) -> bool:
+    """Whether it has a few categories, and the column has no others. Most columns need no more thought."""
+    is_few = not len(attribute.edges) and len(attribute.tokens) < p.FEW_STEPS
+    return is_few and not (attribute.encode(column) == OTHER).any()
 
 
-def _stands_out(numbers: Floats, counts: NDArray[np.intp]) -> NDArray[np.bool_]:
-    order = np.argsort(numbers)
-    padded = np.concatenate([[0], counts[order], [0]])
-    neighbours = np.empty_like(counts)
-    neighbours[order] = np.maximum(padded[:-2], padded[2:])
-    shares = counts / counts.sum()
-    return (counts >= 8) & ((shares > 1 / 5) | ((shares > 1 / 50) & (counts > 4 * neighbours)))  # type: ignore[no-any-return]
+def _is_measured(numbers: Floats, distinct: Floats, runs: Labels) -> bool:
+    """Whether numbers are amounts rather than codes: they have many values, or step from each to the next."""
+    if len(distinct) > min(p.FEW_VALUES, max(len(numbers) / 3, 4)):
+        return True
+    steps = np.abs(np.diff(distinct.searchsorted(numbers)))[runs[1:] == runs[:-1]]
+    return len(distinct) >= p.FEW_STEPS - 2 and np.count_nonzero(steps > 1) <= (1 - p.ONE_WAY) * np.count_nonzero(steps)
 
 
-def _still_serving(codebook: Codebook, shares: Floats, fitted: Floats) -> dict[Hashable, Attribute]:
-    """The attributes whose codes still suit the latest rows, of which `shares` hold each code."""
-    serving = {}
-    for attribute, start in zip(codebook.attributes, codebook.starts.tolist()):
-        now, was = shares[start : start + attribute.n_codes], fitted[start : start + attribute.n_codes]
-        n_fitted = was.sum()
-        if len(attribute.edges):
-            in_bins = slice(-len(attribute.edges) - 1, None)
-            crowded = now[in_bins] > 2 * was[in_bins] / n_fitted + np.where(was[in_bins], _CROWDED, 0.002)
-            suits = n_fitted >= _SETTLED_ROWS and not crowded.any() and not now[OTHER]
-        else:
-            suits = not now[OTHER] and len(attribute.tokens) <= _FEW_VALUES
-        if suits and was[ABSENT] < n_fitted - 1e-6:
-            serving[attribute.name] = attribute
-    return serving
+def _is_same(new: Codebook, old: Codebook) -> bool:
+    return (new.set_aside, new.on_trial, [*map(id, new.attributes)]) == (
+        old.set_aside,
+        old.on_trial,
+        [*map(id, old.attributes)],
+    )
+
+
+def _layout(codebook: Codebook, binned: Mapping[Hashable, Bins]) -> Layout:
+    levels, places = np.arange(len(codebook)), np.full(len(codebook), np.nan)
+    weights = np.zeros(len(codebook.attributes))
+    for index, (attribute, start) in enumerate(zip(codebook.attributes, codebook.starts.tolist())):
+        if bins := binned.get(attribute.name):
+            stop = start + attribute.n_codes
+            first_bin, numbers = stop - len(bins.levels), as_floats(attribute.tokens)
+            levels[first_bin:stop], places[first_bin:stop] = first_bin + bins.levels, bins.places
+            # A number that is a category of its own belongs to the level of the bin around it.
+            own = levels[first_bin - len(numbers) : first_bin]
+            own[:] = np.where(np.isfinite(numbers), levels[first_bin + bins.edges.searchsorted(numbers, "right")], own)
+            weights[index] = bins.weight
+    starts = np.append(codebook.starts, max(len(codebook), FIRST_CODE))
+    return Layout(starts, codebook.owners.astype(np.intp), levels, places, weights)

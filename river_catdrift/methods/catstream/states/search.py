@@ -1,174 +1,163 @@
-"""Finding the number of clusters, by splits and merges from the clusters so far."""
+"""Finding how many states there are, by merges and splits from the states so far."""
 
 from __future__ import annotations
 
-import math
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import gammaln
 
-from ....core.counts import Floats, Labels, xlogx
-from .halves import halves
-from .mixture import Mixture, renumbered
+from ....core.counts import Floats, Labels
+from . import parameters as p
+from .emissions import Layout, tally
+from .hmm import Sequence, estimate, one_hot
+from .splits import Split, best_split, entropy, given_split
 
-MAX_CLUSTERS = 64
-_MAX_ROUNDS = 4
-_NEWS = 0.03
-_WORK_CELLS = 200_000  # rounds times cells, which bounds the time of one call
-SMALLEST = 2.5
-_LEAST_GAIN, _LEAST_GAIN_PER_ROW = 3.0, 0.02  # nats
-# Shares of what all the clusters together gain over a single one.
-_LEAST_SHARE, _LEAST_SHARE_IF_TIMED = 0.04, 0.002
-_LEAST_SIZE = 0.02
-# In nats per attribute. One that differs outright gives about 5, so these are a half and a fifth of them.
-_FAR_APART, _REPLACED = 2.5, 1.0
-_TIMING, _TIMING_PER_VISIT, _RIVALRY = 8.0, 0.1, 1.5  # nats, nats, and a factor on both
-_PRESENT = 0.02  # of a cluster's visits
-_UNEXPLAINED = 0.3  # of the entropy of a split
-_FEW_VALUES_OF_EVIDENCE = 1000  # rows times values: with few values, rows must repeat
-# Two clusters merge only well below the bar for splitting, so that they don't flicker.
-_HYSTERESIS = 0.4
-_SHARED = 0.1  # the prior chance that an attribute is the same in two clusters
+_MOST_ROUNDS, _EM_STEPS = 6, 3
 
 
-def search(
-    mixture: Mixture, labels: Labels, newness: Floats, *, may_merge: bool
-) -> tuple[Labels, Floats, bool]:
-    """Better labels, their counts, and whether the search ended by itself rather than at its limit of work.
+@dataclass(slots=True)
+class States:
+    """The sample's rows by state, and the nats that the states gain over a single one."""
 
-    `newness` is the share of each row's weight that came since the last fit. Clusters without news are left be.
-    """
-    news = mixture.weights * newness
-    labels, counts = _merge(mixture, mixture.polish(renumbered(labels), 2 * may_merge), news * may_merge)
-    for _ in range(min(max(_WORK_CELLS // mixture.cells.size, 1), _MAX_ROUNDS)):
-        split, n_before = (
-            _split(mixture, labels, counts, _has_news(mixture, labels, counts, news)),
-            len(counts),
-        )
-        if split is None:
+    rows: Sequence
+    labels: Labels
+    gain: float
+
+    @property
+    def worth(self) -> float:
+        return self.gain / max(entropy(np.bincount(self.labels, self.rows.weights)), 1e-9)
+
+    def members(self, *states: int) -> Labels:
+        return np.flatnonzero((self.labels == states[0]) | (self.labels == states[-1]))
+
+
+def search(rows: Sequence, labels: Labels) -> States:
+    states = _merged(rows, _polished(rows, labels))
+    settled: set[tuple[int, int]] = set()
+    for _ in range(_MOST_ROUNDS):
+        n_before = states.labels.max()
+        if (labels := _split(states, settled)).max() == n_before:
             break
-        labels, counts = _merge(mixture, mixture.polish(split, 5 * may_merge), news * may_merge)
-        if len(counts) <= n_before:
+        states = _merged(rows, _polished(rows, labels))
+        if states.labels.max() <= n_before:
             break
-    else:
-        return labels, counts, False
-    return labels, counts, True
+    return states
 
 
-def _has_news(mixture: Mixture, labels: Labels, counts: Floats, news: Floats) -> NDArray[np.bool_]:
-    return np.bincount(labels, news) > _NEWS * mixture.sizes(counts)
+def merit(split: Split, members: Labels, states: States, *, is_made: bool) -> float:
+    """How well two halves deserve to be states. Above 1 is enough to split them.
 
-
-def _gains(mixture: Mixture, tables: Floats) -> tuple[Floats, Floats]:
-    """The nats of evidence for two clusters rather than one: from the rows' values, and from when they came.
-
-    `tables` are the counts of the first, of the second, and of both together.
+    The split must be real, and it must matter, for which there are three ways.
     """
-    evidence, sizes = mixture.evidence(tables), mixture.sizes(tables) + 1
-    by_attribute = evidence[0] + evidence[1] - evidence[2]
-    # Each attribute may be the same in both, so that columns of noise don't veto a split.
-    of_values = np.logaddexp(by_attribute[..., :-1] + math.log1p(-_SHARED), math.log(_SHARED))
-    sizes[2] += 1
-    of_labels = gammaln(sizes)
-    return np.add.reduce(of_values, -1) + (of_labels[0] + of_labels[1] - of_labels[2]), by_attribute[..., -1]
+    rows = states.rows
+    sizes = np.bincount(split.side, rows.weights[members])
+    gain = split.worth * entropy(sizes)
+    real = min(split.evidence / p.EVIDENCE, split.worth / p.LEAST_WORTH)
+    lasts = split.lasting / p.LASTING
+    clear = max(split.worth / max(min(p.CLEAR_WORTH, p.CLEAR_RATIO * states.worth), 1e-9), lasts)
+
+    broad = gain / (p.SHARE * max(states.gain + (0 if is_made else gain), 1e-9))
+    far = split.apart / (p.APART * _n_attributes(rows))
+    own = min(lasts, sizes.min() / (2 * p.STRETCH)) if _has_own_value(rows, members[split.side == sizes.argmin()]) else 0
+    timed = min(split.timing / p.TIMING, broad * p.SHARE / p.TIMED_SHARE)
+    if p.DEBUG:
+        print("   ", "merge?" if is_made else "split?", len(members), sizes.round(), f"ev {split.evidence:.0f} worth {split.worth:.2f} typ {states.worth:.2f} lasts {lasts:.2f} clear {clear:.2f} broad {broad:.2f} far {far:.2f} own {own:.2f} timing {split.timing:.1f}")
+    return max(min(real, max(timed, min(clear, max(broad, far)))), own)
 
 
-def _merit(mixture: Mixture, first: Floats, second: Floats, n_distinct: Labels, counts: Floats) -> Floats:
-    """How well each pair of count tables deserves to be two clusters. Above 1 is enough to split.
-
-    The values must support it, and it must matter: it explains much of the stream, the two are far apart, or
-    they come and go independently.
-    """
-    tables = np.array([first, second, first + second])
-    sizes, explained = mixture.sizes(tables), _explained(mixture, counts)
-    gain, timing = _gains(mixture, tables)
-    supported = gain / np.maximum(_LEAST_GAIN, _LEAST_GAIN_PER_ROW * sizes[2])
-
-    # Any few rows, repeated, can be cut to look like two clusters. So here each counts about once.
-    repeats = np.maximum(sizes[2] / np.maximum(n_distinct, _FEW_VALUES_OF_EVIDENCE / mixture.n_values), 1)
-    sober = gain if repeats.max() < 1.01 else repeats * _gains(mixture, tables / repeats[..., None])[0]
-    smaller = np.minimum(sizes[0], sizes[1]) / (_LEAST_SIZE * mixture.weights.sum())
-    broad = np.minimum(sober / (_LEAST_SHARE * explained), smaller)
-
-    distance = _distance(mixture, tables[:2, ..., : mixture.n_codes] / (sizes[:2, ..., None] + 1e-9))
-    visits = tables[:2, ..., mixture.n_codes :]
-    totals = np.add.reduce(visits, -1)
-    when = visits / (totals[..., None] + 1e-9)
-    timing /= _TIMING + _TIMING_PER_VISIT * np.minimum(totals[0], totals[1])
-    n_together = np.add.reduce(np.minimum(when[0], when[1]) > _PRESENT, -1)
-    # One that has only replaced the other, and is much like it, is the same state changed.
-    is_own = np.where(n_together, np.inf, distance / _REPLACED)
-    independent = np.minimum(np.minimum(timing, is_own), gain / (_LEAST_SHARE_IF_TIMED * explained))
-    merit = np.minimum(supported, np.maximum(np.maximum(broad, distance / _FAR_APART), independent))
-
-    # Two states may differ in one attribute only, which gains nothing. Then the values need only tell them
-    # apart, but it takes a history of both being there in changing proportions.
-    terms = xlogx(sizes)
-    entropy = terms[2] - terms[0] - terms[1]
-    told_apart = gain > -_UNEXPLAINED * entropy - (_SHARED * mixture.n_attributes + _LEAST_GAIN)
-    has_history = (n_together >= 2) & (np.add.reduce(when[0] + when[1] > 2 * _PRESENT, -1) >= 3)
-    return np.maximum(merit, (told_apart & has_history) * timing / _RIVALRY)  # type: ignore[no-any-return]
+def _n_attributes(rows: Sequence) -> float:
+    """Those that vary, with a number counting by its weight."""
+    is_number = rows.layout.by_attribute(~np.isnan(rows.layout.places)) > 0
+    return max(float(np.where(is_number, rows.layout.weights, 1)[rows.layout.owners[rows.codes[0]]].sum()), 1)
 
 
-def _explained(mixture: Mixture, counts: Floats) -> float:
-    """The nats that all the clusters together gain over a single one."""
-    sizes, values = mixture.sizes(counts), slice(mixture.n_codes)
-    gain = xlogx(counts[:, values]).sum() - xlogx(mixture.totals[values]).sum()
-    return max(float(gain + (mixture.n_attributes - 1) * (xlogx(sizes.sum()) - xlogx(sizes).sum())), 1e-9)
+def _has_own_value(rows: Sequence, half: Labels) -> bool:
+    """Whether nearly all of a small half has a value that hardly any other row of the stream has."""
+    layout, shares = rows.layout, np.zeros((len(rows), 2))
+    shares[half, 0], shares[:, 1] = rows.weights[half], rows.weights
+    inside, overall = layout.by_level(tally(rows.codes, shares, len(layout.levels))).T
+    is_own = inside >= p.OWN * np.maximum(overall, shares[:, 0].sum())
+    is_own[layout.starts[:-1]] = False  # "missing" is no value
+    is_few = layout.by_attribute(overall > 0) <= p.FEW_VALUES
+    return bool((is_own & is_few[layout.owners] & (4 * overall < rows.weights.sum())).any())
 
 
-def _distance(mixture: Mixture, shares: Floats) -> Floats:
-    """How much worse than its own rows each of two clusters finds the other's, at least, in nats per varying
-    attribute. A tight knot within a cluster scores 0."""
-    floor = 0.02 * mixture.overall[: mixture.n_codes] + 0.002
-    excess = np.add.reduce((shares - shares[::-1]) * np.log(shares + floor), -1)
-    return np.minimum(excess[0], excess[1]) / max(mixture.n_varying, 1)  # type: ignore[no-any-return]
+def _polished(rows: Sequence, labels: Labels) -> States:
+    labels = renumbered(labels)
+    if not labels.any():
+        return States(rows, labels, 0.0)
+    rows = replace(rows, layout=counted_once(rows, labels))
+    found = estimate(rows, one_hot(labels), int(labels.max()) + 1, _EM_STEPS)
+    return States(rows, renumbered(found.shares.argmax(axis=1)), float(found.in_order[0]) - rows.baseline())
 
 
-def _merge(mixture: Mixture, labels: Labels, news: Floats) -> tuple[Labels, Floats]:
-    counts = mixture.counts(labels)
-    while len(counts) > 1:
-        # Only each cluster's nearest two are tried, by the cost of its rows under them.
-        logs = np.log(mixture.probabilities(counts, 1.0))
-        fits = np.einsum("iv,jv->ij", counts, logs)
+def counted_once(rows: Sequence, labels: Labels) -> Layout:
+    """Numbers that go together within every state say the same thing, so they share one weight."""
+    layout, columns = rows.layout, rows.layout.owners[rows.codes[0]]
+    numbers = np.flatnonzero(layout.weights[columns] > 0.01)
+    sizes = np.bincount(labels, rows.weights)
+    if len(numbers) < 2 or len(sizes) < 2 or not p.ONCE:
+        return layout
+    places = layout.places[rows.codes[:, numbers]]
+    total, squares = np.zeros((2, len(numbers), len(numbers)))
+    for state, size in enumerate(sizes):
+        own = size * _correlations(places[labels == state])
+        total, squares = total + own, squares + own**2
+    # The mean product of two different states' correlations, to which a single state adds nothing.
+    shared = np.maximum((total**2 - squares) / (sizes.sum() ** 2 - (sizes**2).sum()), 0)
+    np.fill_diagonal(shared, 0)
+    weights = layout.weights.copy()
+    weights[columns[numbers]] /= 1 + p.ONCE * (shared * weights[columns[numbers]]).sum(axis=1)
+    return replace(layout, weights=weights)
+
+
+def _correlations(places: Floats) -> Floats:
+    is_known = ~np.isnan(places)
+    centred = np.where(is_known, places, 0)
+    centred = (centred - centred.sum(axis=0) / np.maximum(is_known.sum(axis=0), 1)) * is_known
+    products = np.einsum("na,nb->ab", centred, centred)
+    spreads = np.sqrt(products.diagonal() + len(places) * p.BIN_WIDTH**2 / 12)
+    return products / np.outer(spreads, spreads)  # type: ignore[no-any-return]
+
+
+def _merged(rows: Sequence, states: States) -> States:
+    """Merge each state with its nearest, where they are well below the bar for a split."""
+    while states.labels.any():
+        counts = states.rows.counts(one_hot(states.labels))
+        fits = np.einsum("vi,vj->ij", counts, states.rows.layout.log_likelihoods(counts, counts.shape[1]))
         np.fill_diagonal(fits, -np.inf)
-        seconds = np.argsort(-fits, axis=1, kind="stable")[:, : min(2, len(counts) - 1)]
-        firsts = np.flatnonzero(_has_news(mixture, labels, counts, news))
-        firsts, seconds = firsts.repeat(seconds.shape[1]), seconds[firsts].ravel()
-        if not len(firsts):
-            break
-        n_rows = np.bincount(labels)
-        merits = _merit(mixture, counts[firsts], counts[seconds], n_rows[firsts] + n_rows[seconds], counts)
-        target, busy = np.arange(len(counts)), set[int]()
-        for pair in np.argsort(merits, kind="stable")[: (merits < _HYSTERESIS).sum()].tolist():
-            first, second = int(firsts[pair]), int(seconds[pair])
-            if not busy & {first, second}:
-                busy |= {first, second}
-                target[second] = first
-                counts[first] += counts[second]
+        merits = {}
+        for pair in {(min(pair), max(pair)) for pair in enumerate(fits.argmax(axis=1).tolist())}:
+            members = states.members(*pair)
+            split = given_split(states.rows.part(members), states.labels[members] == pair[1])
+            merits[pair] = merit(split, members, states, is_made=True) if split else -np.inf
+        targets, busy = np.arange(len(fits)), set[int]()
+        for pair in sorted(merits, key=lambda pair: (merits[pair], pair)):
+            if merits[pair] < p.HYSTERESIS and busy.isdisjoint(pair):
+                busy.update(pair)
+                targets[pair[1]] = pair[0]
         if not busy:
             break
-        counts, labels = counts[np.unique(target)], renumbered(target)[labels]
-    return labels, counts
+        states = _polished(rows, targets[states.labels])
+    return states
 
 
-def _split(mixture: Mixture, labels: Labels, counts: Floats, tried: NDArray[np.bool_]) -> Labels | None:
-    tried = tried & (mixture.sizes(counts) >= 2 * SMALLEST) & (np.bincount(labels) > 1)
-    rows, room = np.flatnonzero(tried[labels]), MAX_CLUSTERS - len(counts)
-    if not len(rows) or room <= 0:
-        return None
-    places = (np.cumsum(tried) - 1)[labels[rows]]
-    sides, firsts = halves(mixture, rows, places, counts[tried])
-    seconds = np.maximum(counts[tried] - firsts, 0)
-    merits = _merit(mixture, firsts, seconds, np.bincount(places), counts)
-    merits[np.minimum(mixture.sizes(firsts), mixture.sizes(seconds)) < SMALLEST] = 0
-    best, merits = merits.argmax(axis=0), merits.max(axis=0)
-    chosen = np.argsort(-merits, kind="stable")[: min((merits > 1).sum(), room)]
-    if not len(chosen):
-        return None
-    new = np.flatnonzero(tried)
-    new[chosen] = len(counts) + np.arange(len(chosen))
-    labels = labels.copy()
-    labels[rows] = np.where(sides[np.arange(len(rows)), best[places]], new[places], labels[rows])
+def _split(states: States, settled: set[tuple[int, int]]) -> Labels:
+    """Labels with each state cut in two that deserves it. Those that don't are noted as `settled`."""
+    labels, offers = states.labels.copy(), []
+    for state in range(labels.max() + 1):
+        members = states.members(state)
+        key = int(members[len(members) // 2]) // 32, len(members) // 8
+        if len(members) >= 2 * p.SMALLEST and key not in settled:
+            split = best_split(states.rows.part(members))
+            if split and (score := merit(split, members, states, is_made=False)) > 1:
+                offers.append((score, members[split.side]))
+            else:
+                settled.add(key)
+    for _, half in sorted(offers, key=lambda offer: -offer[0])[: p.MOST_STATES - labels.max() - 1]:
+        labels[half] = labels.max() + 1
     return labels
+
+
+def renumbered(labels: Labels) -> Labels:
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]

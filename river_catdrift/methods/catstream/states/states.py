@@ -3,39 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from operator import add
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.blocks import Block
-from ....core.codebook import Codes
-from ....core.counts import Floats, Labels
+from ....core.blocks import Block, stacked, widened
+from ....core.codebook import NEW_ATTRIBUTE, OTHER, Codes
+from ....core.jit import jit
+from ....core.counts import Floats, Labels, cross_table
 from ....core.encoder import Encoder
 from ....core.state import stored
-from ....core.tokens import Tokens
+from ....core.tokens import MISSING, Tokens
 from ....evolution import Cluster, DriftKind, Event, SetAside, Window
 from ...coded import Ids
-from .core import core_of, rebuild
-from .fit import Fit
-from .fitter import Fitter
-from .labeller import BLOCK, Labeller
-from .memory import MAX_PERIODS
-from .recent import MAX_RUNS
-from .regimes import Regimes
-from .roster import WINDOW, Roster
-from .schedule import WARM_UP, Schedule
-from .schema import Kind
-from .strain import Strain
+from . import parameters as p
+from .core import core_of, known_clusters, roster_of, sample_of
+from .fit import SCALE, Fit
+from .fitting import coded, fit_states
+from .groups import Regimes
+from .roster import Roster
+from .sample import Rows, Sample
+from .schedule import Schedule
+from .schema import Kind, Schema
+from .visits import Visits
 
-_FEWEST_ROWS = 16  # between two reviews
-_SMALL_MODEL = 500  # costs
-_MAX_STRANGERS = 256
-_MAX_UNSETTLED_CELLS = 500_000
-_MISFITS = 1 / 16  # more of the rows than this make a refit urgent
-_SAME_LABELS = 0.98
-_MAX_ONSETS = 100
-_FAR = 64  # rows
+_SOON = 16  # rows until the next review, at least
+_MOST_STRANGERS = 256  # values outside the codebook, before their spellings are tidied
+_GRACE_ROWS = 64  # an attribute seen only once keeps its slot this long, in case it has only just begun
+_SAME_STATE = 0.8  # of its rows, for a state to keep what is known of its visits
 
 
 @stored("states")
@@ -53,33 +50,244 @@ class States:
     """
 
     def __init__(self, encoder: Encoder, types: Mapping[Hashable, Kind]) -> None:
-        self.encoder = encoder
-        self.fitter, self.roster, self.regimes, self.schedule = Fitter(types), Roster(), Regimes(), Schedule()
-        self.fit = Fit(encoder.codebook, np.zeros((0, 2)), np.zeros(0), np.zeros((1, 2)))
-        self.labeller, self.strain = Labeller(self.fit), Strain(self.fit, np.zeros((0, 1)))
-        self.n_rows, self.due, self.is_untidy = 0, WARM_UP, False
+        self.encoder, self.schema, self.sample, self.schedule = encoder, Schema(types), Sample(), Schedule()
+        self.roster, self.regimes, self.visits = Roster(), Regimes(), Visits()
+        self.fit = Fit(encoder.codebook, np.zeros((1, 2)))
+        self.sway = [0]  # what each lane costs extra, for having been rare of late
+        self.n_rows, self.due, self.is_untidy = 0, p.WARM_UP, False
         self.events: list[Event] = []
         self.windows: list[Window] = []
-        self.waiting: list[bytes] = []  # the last rows of the open block, if they came one by one
-        self.block: Labels = np.empty(0, np.intp)  # the lanes of its other rows
-        self.block_end = BLOCK
-        self.stretch: Labels = np.zeros(1, np.intp)  # the lanes' sizes since the last change
-        self.onsets: list[int] = []  # of the last changes
-        self.n_changes = 0
-        self.stickiness = 1.0  # how many labels say as much as an independent one would
+        self.told: list[Hashable] = []  # the attributes whose setting aside has been reported
+        self.n_strangers = 0
+        self.alert = 0  # the row of the last sign of change
+        # The rows since the last review: first the tokens, lanes, poor fits and times of blocks, then single rows.
+        self.blocks: list[tuple[Tokens, Labels, NDArray[np.bool_], Floats]] = []
+        self.waiting: list[bytes] = []
+        self.waiting_times: list[float] = []
+        self.is_poor: NDArray[np.bool_] = np.zeros(0, bool)  # for the latest rows before those
         self._restore()
 
     def _restore(self) -> None:
+        self._ids = [*self.fit.ids, -1]
+        self._id_array, self._sway = np.array(self._ids, np.int64), np.array(self.sway, np.float64)
+        self._is_stranger = np.zeros(len(self.fit.codebook), bool)
+        self._is_stranger[NEW_ATTRIBUTE] = self._is_stranger[self.fit.codebook.starts + OTHER] = True
+        self._forget_views()
+
+    def _forget_views(self) -> None:
         self._groups: list[int] | None = None
-        self._clusters: dict[int, Cluster] | None = None
+        self._clusters: tuple[int, dict[int, Cluster]] | None = None
+
+    # Labels
+
+    def label_row(self, row: bytes) -> int:
+        """The fit's choice, with close calls going to the cluster that has been common of late."""
+        (lane, _), close_costs = self.fit.judge(row)
+        if close_costs is not None:
+            totals = list(map(add, close_costs, self.sway))
+            lane = totals.index(min(totals))
+        return self._ids[lane]
+
+    def label_many(self, codes: Codes) -> Ids:
+        return _label(self.fit.costs_of(codes), self._sway, self.fit.limits, self._id_array)[0]
+
+    def outlier_score(self, row: bytes) -> float:
+        return self.fit.outlier_score(row) if self.fit.ids else 0.0
+
+    # Learning
+
+    def learn_row(self, row: bytes, t: float) -> None:
+        self.waiting.append(row)
+        self.waiting_times.append(t)
+        self.n_rows += 1
+
+    def learn_block(self, block: Block, costs: NDArray[Any], times: Floats) -> Ids:
+        """Learn rows with these `costs_of`, up to `due` at most, and return the labels that they had before."""
+        self._take_waiting()
+        self.n_rows += len(block)
+        return self._hold(block, costs, times)
+
+    def review(self) -> None:
+        """Take in the latest rows. Close the lineage window and refit, if it is time to."""
+        self._digest()
+        if self.fit.ids and self.roster.is_window_full(self.n_rows):
+            self._close_window(self.n_rows)
+        if not self.fit.ids or self.schedule.is_due(self.n_rows):
+            self._refit()
+        self.is_untidy |= self.n_strangers > _MOST_STRANGERS
+        self._plan()
+
+    def refit_for(self, onset: int, suspect: Hashable = None) -> None:
+        """The rows from `onset` on may hold something new. Refit now if enough of them fit poorly."""
+        if not self.fit.ids:
+            return
+        self._digest()
+        is_poor = self.is_poor[max(len(self.is_poor) - (self.n_rows - onset), 0) :]
+        if (n_poor := int(is_poor.sum())) > 4 * p.POOR * len(is_poor):
+            self.alert = self.n_rows
+            self.schedule.alerted(n_poor)
+            if self.schedule.is_due(self.n_rows):
+                self._refit()
+            self._plan()
+
+    def on_change(self, onset: int, kind: DriftKind) -> None:
+        """A drift has been told, which began at the row `onset`."""
+        if self.fit.ids:
+            self._digest()
+            if onset > self.roster.window_start:
+                self._close_window(onset)
+            self.roster.recent[:] = 0
+            self._follow(self.roster.open_lanes())
+            self.schedule.shifted(self.n_rows)
+            self.due = min(self.due, max(self.schedule.next, self.n_rows + _SOON))
+        self.roster.window_drift = kind
+
+    def tidy(self, in_use: Tokens) -> None:
+        """Free the encoder's idle slots, and the spellings that neither stored rows nor those `in_use` need."""
+        self._digest()
+        encoder, width = self.encoder, len(self.encoder.slots)
+        rows, codebook = self.sample.rows(width), encoder.codebook
+        if encoder.spellings:
+            tokens = np.concatenate([rows.tokens, widened(in_use, width)])
+            encoder.forget_all_but(Block(tokens, coded(tokens, encoder, list(range(width)))))
+        idle = [slot for slot, name in enumerate(encoder.slots) if not (codebook.find(name) or codebook.skips(name))]
+        present = rows.tokens[:, idle] != MISSING
+        is_kept = np.ones(width, bool)
+        is_kept[idle] = (present.sum(axis=0) > 1) | present[-_GRACE_ROWS:].any(axis=0)
+        if not is_kept.all():
+            encoder.keep_slots(np.flatnonzero(is_kept))
+            rows.tokens = rows.tokens[:, is_kept]
+            self.sample.replace(rows)
+        self.is_untidy, self.n_strangers = False, 0
+
+    def _take_waiting(self) -> None:
+        if self.waiting:
+            block, times = Block.from_rows(self.waiting, len(self.encoder.slots)), np.array(self.waiting_times)
+            self.waiting, self.waiting_times = [], []
+            self._hold(block, self.fit.costs_of(block.codes), times)
+
+    def _hold(self, block: Block, costs: NDArray[Any], times: Floats) -> Ids:
+        labels, lanes, is_poor = _label(costs, self._sway, self.fit.limits, self._id_array)
+        self.blocks.append((block.tokens, lanes, is_poor, times.copy()))
+        self.n_strangers += int(np.count_nonzero(self._is_stranger.take(block.codes)))
+        return labels
+
+    def _digest(self) -> None:
+        """Hand the rows since the last time to the parts that keep track of them."""
+        self._take_waiting()
+        if not self.blocks:
+            return
+        tokens, *others = zip(*self.blocks)
+        (lanes, is_poor, times), self.blocks = map(np.concatenate, others), []
+        self.sample.add(Rows.consecutive(stacked(tokens, len(self.encoder.slots)), lanes, self.n_rows))
+        self.visits.add(lanes, times)
+        self.roster.window_lanes.append(lanes.astype(np.uint8))
+        if self.fit.ids:
+            sizes = np.bincount(lanes, minlength=self.fit.n_lanes)
+            self.events += self.roster.welcome(self.fit, sizes.tolist(), self.n_rows - 1)
+            self.schedule.note(len(lanes), int(np.count_nonzero(is_poor)))
+            self.is_poor = np.concatenate([self.is_poor, is_poor])[-p.WINDOW :]
+            self._follow(self.sample.recent.lanes)
+        self.n_strangers += len(lanes) * len(self.fit.codebook.on_trial)
+        self._clusters = None
+
+    def _follow(self, lanes: NDArray[Any]) -> None:
+        gains = np.log(np.bincount(lanes, minlength=self.fit.n_lanes) + 1)
+        self._sway = np.rint(np.minimum(gains[:-1].max() - gains, p.SWAY) * SCALE)
+        self._sway[-1] = 2**30  # whether a row fits at all doesn't depend on the shares
+        self.sway = self._sway.astype(int).tolist()
+
+    def _plan(self) -> None:
+        """Reviews come a window apart, but sooner in a young stream and after a sign of change."""
+        self.due = self.n_rows + min(max(min(self.n_rows // 12, self.n_rows - self.alert), _SOON), p.WINDOW)
+        if self.schedule.next > self.n_rows:
+            self.due = min(self.due, max(self.schedule.next, self.n_rows + _SOON))
+
+    def _close_window(self, end: int) -> None:
+        self.regimes.add(np.bincount(self.roster.open_lanes()[: end - self.roster.window_start], minlength=self.fit.n_lanes))
+        window, events = self.roster.close_window(self.fit, end, self.n_rows - 1, self.visits.mean_rows())
+        self.windows.append(window)
+        self.events += events
+        self._forget_views()
+
+    def _refit(self) -> None:
+        old, rows, row = self.fit, self.sample.rows(len(self.encoder.slots)), self.n_rows - 1
+        if len(forgotten := self.roster.to_forget(np.bincount(rows.lanes, rows.weights, old.n_lanes))):
+            rows = rows[~np.isin(rows.lanes, forgotten) | (rows.numbers >= self.sample.recent.numbers[0])]
+        fit, lanes = fit_states(rows, self.encoder, self.schema.revise(self.encoder, rows))
+
+        # An id belongs to the rows that its cluster was fitted to, more than to those that it took in since.
+        old_lanes, was_fitted = rows.lanes.astype(np.intp), rows.numbers < self.schedule.last
+        moved, kept = (
+            cross_table(old_lanes, lanes, old.n_lanes, fit.n_lanes, weights)
+            for weights in (rows.weights, rows.weights * np.where(was_fitted, 1, 1e-6))
+        )
+        rows.lanes = lanes.astype(np.uint8)
+        self.sample.replace(rows)
+        for name, reason in self.schema.set_aside.items():
+            if name not in self.told:
+                self.events.append(SetAside(row=row, attribute=name, reason=reason))
+        self.told = [name for name in self.encoder.slots if name in self.told or name in self.schema.set_aside]
+        latest = self.sample.recent.lanes.astype(np.intp)
+        self.events += self.roster.succeed(old, fit, kept[:-1, :-1], moved, latest, row)
+        self.regimes.carry_over(moved)
+        is_same = moved >= _SAME_STATE * np.maximum(moved.sum(axis=0), moved.sum(axis=1, keepdims=True) + 1e-9)
+        self.visits.carry_over(np.where(is_same.any(axis=0), is_same.argmax(axis=0), -1))
+        self.schedule.refitted(self.n_rows, changed=set(fit.ids) != set(old.ids))
+        self._adopt(fit)
+        self.is_untidy = True
+
+    def _adopt(self, fit: Fit) -> None:
+        self.fit, self.is_poor = fit, self.is_poor[:0]
+        self.sample.plan(fit.n_lanes, len(fit.codebook.attributes))
+        self._follow(self.sample.recent.lanes)
+        self._restore()
+
+    # Views
+
+    @property
+    def set_aside(self) -> dict[Hashable, str]:
+        return dict(self.schema.set_aside)
+
+    def clusters(self) -> dict[int, Cluster]:
+        if self._clusters is None or self._clusters[0] != self.n_rows:
+            lanes, times = self._undigested()
+            self._groups = self._groups or self.regimes.groups(self.fit.ids)
+            found = self.roster.clusters(self.fit, self._groups, self.visits.after(lanes, times), lanes)
+            self._clusters = self.n_rows, found
+        return dict(self._clusters[1])
+
+    def open_window(self) -> Window | None:
+        if not self.fit.ids or self.n_rows == self.roster.window_start:
+            return None
+        lanes = np.concatenate([self.roster.open_lanes(), self._undigested()[0]])
+        return self.roster.window(self.fit, np.bincount(lanes, minlength=self.fit.n_lanes).tolist())
+
+    def born_since(self, row: int) -> list[int]:
+        """The clusters that had no rows before `row`."""
+        return self.roster.seen_since(self.fit, row)
+
+    def _undigested(self) -> tuple[Labels, Floats]:
+        """The lanes and times of the rows since the last review."""
+        self._take_waiting()
+        lanes, times = [block[1] for block in self.blocks], [block[3] for block in self.blocks]
+        return np.concatenate([np.empty(0, np.intp), *lanes]), np.concatenate([np.empty(0), *times])
+
+    # The lasting core
 
     def core(self) -> dict[str, Any]:
         """What is known of the clusters, as plain data that doesn't depend on the method."""
-        self._take_waiting()
-        return core_of(self.fitter, self.encoder, self.clusters(), self.fit.ids) | {
+        clusters, width, latest = self.clusters(), len(self.encoder.slots), self.sample.recent
+        if not self.fit.ids or latest.tokens.shape[1] != width:  # otherwise the next few rows can be spared
+            parts = [Rows.consecutive(tokens, lanes, 0) for tokens, lanes, *_ in self.blocks if not self.fit.ids]
+            latest = Rows.joined([latest, *parts], width)
+        return core_of(self.sample.past(width), latest, clusters, self.fit.ids) | {
+            "set_aside": self.schema.set_aside,
+            "jumps": self.schema.jumps,
             "next_id": self.roster.next_id,
-            "onsets": self.onsets,
-            "n_sampled": self.schedule.last,
+            "onsets": [],
+            "sample_visits": np.ones((len(self.sample.past(width)), 1), np.uint8),
+            "n_sampled": self.n_rows - len(latest),
         }
 
     @classmethod
@@ -87,210 +295,40 @@ class States:
         cls, core: dict[str, Any], encoder: Encoder, types: Mapping[Hashable, Kind], n_rows: int
     ) -> States:
         """Fit the same clusters again. The encoder has slots and spellings, and gets its codebook here."""
-        self = cls(encoder, types)
-        self.n_rows, self.onsets, self.n_changes = n_rows, list(core["onsets"]), len(core["onsets"])
-        self.roster.window_start = n_rows
-        fit = rebuild(core, self.fitter, encoder, self.fit, self.roster, self.n_changes)
-        if fit is None:
-            self.roster.window_start = 0 if n_rows < WARM_UP else n_rows
-            self.block = np.zeros(n_rows - self.roster.window_start, np.intp)
-            self.due = self.schedule.next = max(WARM_UP, n_rows + 1)
-            self.block_end = n_rows + BLOCK
+        self, clusters, width = cls(encoder, types), known_clusters(core), len(encoder.slots)
+        self.n_rows, self.sample = n_rows, sample_of(core, [one["id"] for one in clusters], width, n_rows)
+        self.schema.set_aside, self.told = dict(core["set_aside"]), list(core["set_aside"])
+        self.schema.jumps = dict(core.get("jumps", {}))
+        if not clusters:
+            self.roster = roster_of(core, [], 0 if n_rows < p.WARM_UP else n_rows)
+            self.roster.window_lanes = [np.zeros(n_rows - self.roster.window_start, np.uint8)]
+            self.due = max(p.WARM_UP, n_rows + 1)
             return self
-        self.schedule.refitted(n_rows, changed=True, finished=True)
-        self.schedule.last = core["n_sampled"]
-        self.regimes.counts, self.regimes.observed = (
-            np.zeros((1, fit.n_lanes)),
-            np.ones((1, fit.n_lanes), bool),
-        )
-        self.stretch = np.bincount(
-            self._adopt(fit, fit.costs_of(self.fitter.recent.codes)), None, fit.n_lanes
-        )
+        rows = self.sample.rows(width)
+        fit, lanes = fit_states(rows, encoder, self.schema.revise(encoder, rows), len(clusters))
+        clusters = clusters[: fit.n_lanes - 1]
+        fit.ids, rows.lanes = [one["id"] for one in clusters], lanes.astype(np.uint8)
+        self.sample.replace(rows)
+        self.roster = roster_of(core, clusters, n_rows)
+        self.regimes, self.visits = Regimes(fit.n_lanes), Visits(fit.n_lanes)
+        self.schedule.refitted(n_rows, changed=True)
+        self._adopt(fit)
         self._plan()
         return self
 
-    @property
-    def set_aside(self) -> dict[Hashable, str]:
-        return dict(self.fitter.schema.set_aside)
 
-    def label_row(self, row: bytes) -> int:
-        return self.labeller.of_row(row)
-
-    def label_many(self, codes: Codes) -> Ids:
-        costs = self.fit.costs_of(codes)
-        return self.labeller.of_rows(costs, costs.argmin(axis=1))
-
-    def outlier_score(self, row: bytes) -> float:
-        return self.fit.outlier_score(row) if self.fit.ids else 0.0
-
-    def clusters(self) -> dict[int, Cluster]:
-        if self._clusters is None:
-            self._groups = self._groups or (self.regimes.groups(self.fit.ids) if self.fit.ids else [])
-            self._clusters = self.roster.clusters(self.fit, self._groups)
-        return dict(self._clusters)
-
-    def open_window(self) -> Window | None:
-        if not self.fit.ids or self.n_rows == self.roster.window_start:
-            return None
-        waiting = np.array([self.fit.verdict(row)[0] for row in self.waiting], np.intp)
-        lanes = np.concatenate([self.roster.open_lanes(), self.block, waiting])
-        return self.roster.window(self.fit, np.bincount(lanes, minlength=self.fit.n_lanes).tolist())
-
-    def born_since(self, row: int) -> list[int]:
-        """The clusters that had no rows before `row`."""
-        return self.roster.seen_since(self.fit, row)
-
-    def learn_row(self, row: bytes, t: float) -> None:
-        self.waiting.append(row)
-        self.n_rows += 1
-        if self.n_rows == self.block_end:
-            self._end_block()
-
-    def learn_block(self, block: Block, costs: NDArray[Any], times: Floats) -> Ids:
-        """Learn rows with these `costs_of`, up to `due` at most, and return the labels that they had before."""
-        self._take_waiting()
-        lanes, labels, done = costs.argmin(axis=1), np.empty(len(block), np.int64), 0
-        self.fitter.recent.add(Block(block.tokens, block.codes.copy()), lanes)  # a copy lets go of the batch
-        while done < len(block):
-            part = slice(done, min(done + self.block_end - self.n_rows, len(block)))
-            labels[part] = self.labeller.of_rows(costs[part], lanes[part])
-            self._count(block.codes[part], costs[part], lanes[part])
-            self.n_rows, done = self.n_rows + part.stop - done, part.stop
-            if self.n_rows == self.block_end:
-                self._end_block()
-        return labels
-
-    def review(self) -> None:
-        """Close the lineage window and refit, if it is time to."""
-        self._end_block()
-        misfits = self.roster.open_lanes()[-BLOCK:] == len(self.fit.ids)
-        if self.fit.ids and self.roster.is_window_full(self.n_rows):
-            self._close_window(self.n_rows)
-        if not self.fit.ids or self.schedule.is_due(self.n_rows, urgent=misfits.sum() > _MISFITS * BLOCK):
-            self._refit()
-        elif self.strain.n_strangers > _MAX_STRANGERS:
-            self.is_untidy = True
-        # Wide rows are costly to copy, and narrow ones belong to small devices that must stay small.
-        width = len(self.encoder.slots)
-        self.fitter.recent.trim(width, min(3 * width**2, _MAX_UNSETTLED_CELLS // (width + 1), MAX_RUNS))
-        self._plan()
-
-    def refit_for(self, onset: int, suspect: Hashable = None) -> None:
-        """Refit now, if that is affordable, since the rows from `onset` on may hold something new.
-
-        `suspect` is an attribute that has moved, if one is known.
-        """
-        if not self.fit.ids or self.schedule.last == self.n_rows:
-            return
-        self._end_block()
-        misfits = self._lanes_since(onset) == len(self.fit.ids)
-        if self.schedule.can_afford(self.n_rows, urgent=misfits.sum() > _MISFITS * len(misfits)):
-            self._refit(self.n_rows - onset, suspect)
-            self._plan()
-
-    def on_change(self, onset: int, kind: DriftKind) -> None:
-        """A drift has been told, which began at the row `onset`."""
-        if not self.fit.ids:
-            self.roster.window_drift = kind
-            return
-        self._end_block()
-        if onset > self.roster.window_start:
-            self._close_window(onset)
-        self.roster.window_drift = kind
-        self.onsets, self.n_changes = [*self.onsets, onset][-_MAX_ONSETS:], self.n_changes + 1
-        after = np.bincount(self._lanes_since(onset), minlength=self.fit.n_lanes)
-        self.regimes.change(np.maximum(self.stretch - after, 0), after, onset)
-        self.stretch, self.roster.recent = after, after.astype(float)
-        self.labeller.follow(after * min(1, BLOCK / max(after.sum(), 1)))
-        # The rows on both sides of a shift help to tell clusters apart, until there have been enough shifts.
-        of_content = kind not in ("shares", "vanished_cluster", "timing")
-        if of_content or len(self.fitter.memory.periods) < MAX_PERIODS:
-            is_small = self.fit.costs.size < _SMALL_MODEL
-            self.schedule.drifted(self.n_rows, of_content=of_content, is_small=is_small)
-        self.due = min(self.due, max(self.schedule.next, self.n_rows + _FEWEST_ROWS))
-        self._restore()
-
-    def tidy(self, in_use: Tokens) -> None:
-        """Free the encoder's idle slots, and the spellings that neither stored rows nor those `in_use` need."""
-        self.fitter.tidy(self.encoder, in_use)
-        self.is_untidy, self.strain.n_strangers = False, 0
-
-    def _take_waiting(self) -> None:
-        if self.waiting:
-            rows, self.waiting = Block.from_rows(self.waiting, len(self.encoder.slots)), []
-            costs = self.fit.costs_of(rows.codes)
-            lanes = costs.argmin(axis=1)
-            self.fitter.recent.add(rows, lanes)
-            self._count(rows.codes, costs, lanes)
-
-    def _count(self, codes: Codes, costs: NDArray[Any], lanes: Labels) -> None:
-        self.block = np.concatenate([self.block, lanes])
-        self.strain.add(codes, costs, lanes)
-
-    def _end_block(self) -> None:
-        self._take_waiting()
-        lanes, self.block = self.block, self.block[:0]
-        self.block_end, self._clusters = self.n_rows + BLOCK, None
-        sizes = np.bincount(lanes, minlength=self.fit.n_lanes)
-        self.roster.window_lanes.append(lanes.astype(np.uint8))
-        self.events += self.roster.welcome(self.fit, sizes.tolist(), self.n_rows - 1)
-        self.stretch = self.stretch + sizes
-        self.schedule.strain = max(0, self.schedule.strain + self.strain.end_block(sizes))
-        self.strain.n_strangers += len(lanes) * len(self.fit.codebook.on_trial) // 2
-        if len(lanes) == BLOCK:
-            self.labeller.follow(sizes)
-
-    def _plan(self) -> None:
-        """Reviews come a lineage window apart, in whole blocks, or else when a refit is due."""
-        n_blocks = -(-min(self.n_rows // 12, WINDOW) // BLOCK)
-        self.due = self.n_rows + BLOCK * n_blocks
-        if self.schedule.next > self.n_rows:
-            self.due = min(self.due, max(self.schedule.next, self.n_rows + _FEWEST_ROWS))
-
-    def _lanes_since(self, row: int) -> NDArray[Any]:
-        """As far back as rows are stored."""
-        recent = self.fitter.recent
-        recent.settle(len(self.encoder.slots))
-        return recent.lanes[recent.last(self.n_rows - row)]
-
-    def _close_window(self, end: int) -> None:
-        self.regimes.note(self.stretch)
-        window, events = self.roster.close_window(self.fit, end, self.n_rows - 1, self.stickiness)
-        self.windows.append(window)
-        self.events += events
-        self._restore()
-
-    def _refit(self, n_changed: int = 0, suspect: Hashable = None) -> None:
-        """Fit a new model. The last `n_changed` rows came after a change that is still to be told."""
-        old, recent, row = self.fit, self.fitter.recent, self.n_rows - 1
-        ages = [self.n_rows - onset for onset in self.onsets] + [n_changed] * bool(n_changed)
-        n_fresh, period = self.n_rows - self.schedule.last, self.n_changes + bool(n_changed)
-        forget = self.roster.to_forget(self.fitter.memory.lifetimes(old.n_lanes))
-        refit = self.fitter.refit(self.encoder, old, n_fresh, ages, period, forget, suspect)
-        fit = refit.fit
-        for name, reason in self.fitter.schema.set_aside.items():
-            if not old.codebook.skips(name):
-                self.events.append(SetAside(row=row, attribute=name, reason=reason))
-        places, moved = recent.last(), refit.settled + refit.fresh
-        latest = recent.lanes[places]
-        self.events += self.roster.succeed(old, fit, refit.settled[:-1, :-1], moved.sum(axis=0), latest, row)
-        self.regimes.carry_over(moved)
-        calm = self._adopt(fit, refit.costs)
-        # If the labels are as they were, the stretch keeps its longer past.
-        if fit.ids != old.ids or np.mean(refit.old_lanes[places[-len(calm) :]] == calm) < _SAME_LABELS:
-            self.stretch = np.bincount(calm, minlength=fit.n_lanes)
-        self.roster.recent = np.bincount(calm[-WINDOW:], minlength=fit.n_lanes).astype(float)
-        changed = set(fit.ids) != set(old.ids) or fit.codebook.set_aside != old.codebook.set_aside
-        self.schedule.refitted(self.n_rows, changed, refit.finished)
-        self.is_untidy = True
-
-    def _adopt(self, fit: Fit, costs: NDArray[Any]) -> NDArray[Any]:
-        """Go on with a new fit, by which the latest rows have `costs`. Returns the lanes since the last change."""
-        self.fit, self.labeller, self.strain = fit, Labeller(fit), Strain(fit, costs)
-        lanes, calm = self._lanes_since(0), self._lanes_since(self.onsets[-1] if self.onsets else 0)
-        near, far = (np.count_nonzero(lanes[lag:] != lanes[:-lag]) + 1 for lag in (1, _FAR))
-        self.stickiness = max(2 * far / near - 1, 1.0)
-        self.labeller.follow(np.bincount(calm[-BLOCK:], minlength=fit.n_lanes))
-        self.block_end = self.n_rows + BLOCK
-        self._restore()
-        return calm
+@jit
+def _label(costs: NDArray[Any], sway: Floats, limits: Floats, ids: Ids) -> tuple[Ids, Labels, NDArray[np.bool_]]:
+    """Each row's id, its lane before the sway, and whether it fits poorly."""
+    n_rows, n_lanes = costs.shape
+    labels, lanes, is_poor = np.zeros(n_rows, np.int64), np.zeros(n_rows, np.intp), np.zeros(n_rows, np.bool_)
+    for row in range(n_rows):
+        best = swayed = 0
+        for lane in range(1, n_lanes):
+            if costs[row, lane] < costs[row, best]:
+                best = lane
+            if costs[row, lane] + sway[lane] < costs[row, swayed] + sway[swayed]:
+                swayed = lane
+        labels[row] = ids[best if best == n_lanes - 1 else swayed]
+        lanes[row], is_poor[row] = best, costs[row, best] > limits[best]
+    return labels, lanes, is_poor

@@ -1,0 +1,114 @@
+"""From the sample to a `Fit`: find the states, price each code for each of them, and name them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ....core.codebook import FIRST_CODE, NEW_ATTRIBUTE, Codebook, Codes
+from ....core.counts import Floats, Labels
+from ....core.encoder import Encoder
+from ....core.tokens import Tokens, as_floats
+from . import parameters as p
+from .emissions import Layout, tally
+from .fit import Fit
+from .hmm import Sequence, one_hot
+from .names import Describer
+from .plain import plain_states
+from .sample import Rows
+from .search import counted_once, renumbered, search
+
+_BARRED = 40.0  # nats
+
+
+def coded(tokens: Tokens, encoder: Encoder, slots: list[int]) -> Codes:
+    codes = np.empty((len(tokens), len(slots)), np.int32)
+    for column, slot in enumerate(slots):
+        codes[:, column] = encoder.codebook.encode(encoder.slots[slot], tokens[:, slot])
+    return codes
+
+
+def fit_states(sample: Rows, encoder: Encoder, layout: Layout, n_given: int = 0) -> tuple[Fit, Labels]:
+    """A new fit, and the sample's lanes under it. The search starts from the lanes that the sample has.
+
+    With `n_given`, there is no search: the first so many lanes are the states, and they keep their order.
+    """
+    codebook, slots = encoder.codebook, encoder.model_slots()
+    if not slots:
+        return Fit(codebook, np.zeros((2, FIRST_CODE))), np.zeros(len(sample), np.intp)
+    codes, labels = coded(sample.tokens, encoder, slots), sample.lanes.astype(np.intp)
+    rows = Sequence(layout, codes, sample.follows, sample.weights.astype(float))
+    if n_given:
+        is_member = labels < n_given
+    else:
+        labels = _found(rows, labels, codebook)
+        sizes = np.bincount(labels)
+        is_member = sizes[labels] >= min(p.SMALLEST, sizes.max())
+    while True:
+        members = Sequence(layout, codes[is_member], rows.follows[is_member], rows.weights[is_member])
+        costs = _costs(members, renumbered(labels[is_member]), rows)
+        lanes, n_states = Fit(codebook, costs).lanes_of(codes), len(costs) - 1
+        is_used = np.bincount(lanes, minlength=n_states)[:n_states] > 0
+        if n_given or is_used.all() or not is_used.any():
+            break
+        is_member[is_member] = is_used[renumbered(labels[is_member])]
+    if not is_used.all():  # each state needs rows to be described by
+        lanes[is_member] = renumbered(labels[is_member])
+
+    numbers = as_floats(sample.tokens)[:, slots]
+    describer = Describer(codebook, layout, codes, numbers, rows.weights, lanes, n_states)
+    described = [describer.describe(state) for state in range(n_states)]
+    held = layout.by_level(tally(codes, one_hot(lanes), len(codebook)))
+    for state, (_, traits) in enumerate(described):
+        _bar_contradictions(costs[state], layout, held, state, [attribute for attribute, _ in traits])
+    fit = Fit(codebook, costs)
+    fit.typical_rows = [typical for typical, _ in described]
+    fit.traits = [tuple(trait for _, trait in traits) for _, traits in described]
+    own_costs = fit.costs_of(codes).min(axis=1)
+    fit.limits[:] = [*(np.quantile(own_costs[lanes == state], 1 - p.POOR / 4) for state in range(n_states)), -1]
+    return fit, lanes
+
+
+def _found(rows: Sequence, labels: Labels, codebook: Codebook) -> Labels:
+    """The states, by the attributes that vary."""
+    levels = rows.layout.levels[rows.codes]
+    varies = (levels != levels[0]).any(axis=0) | (rows.layout.weights > 0)
+    if not varies.any():
+        return np.zeros_like(labels)
+    rows = replace(rows, codes=np.ascontiguousarray(rows.codes[:, varies]))
+    return plain_states(rows, search(rows, labels).labels, codebook)
+
+
+def _costs(members: Sequence, labels: Labels, everyone: Sequence) -> Floats:
+    """By lane and code. The last lane is the stream as a whole, at a price."""
+    layout = counted_once(members, labels)
+    counts, overall = members.counts(one_hot(labels)), everyone.counts(np.ones((len(everyone), 1)))
+    costs = -np.hstack([layout.log_likelihoods(counts, counts.shape[1]), layout.log_likelihoods(overall, 1)]).T
+    is_unseen = layout.by_level(counts).sum(axis=1)[layout.levels] == 0
+    is_unseen[:FIRST_CODE] = False
+    costs[:, is_unseen] = 0
+    costs[:-1, is_unseen] = p.UNSEEN
+    # A value that has never been missing says nothing by its absence.
+    absences = layout.starts[:-1]
+    costs[:, absences[is_unseen[absences]]] = 0
+    # Every row has one code of the first attribute, so that can carry each lane's prior.
+    sizes = np.bincount(labels, members.weights)
+    priors = np.log(sizes.max() / sizes) / 2
+    costs[:, layout.owners == 0] += np.append(priors, p.NOVELTY)[:, None]
+    # But a row with none of the known attributes, as when all its keys are misspelled, must fit no state.
+    if not (everyone.codes == absences).all(axis=1).any():
+        empty = costs[:, absences].sum(axis=1)
+        blamed = absences[is_unseen[absences]] if is_unseen[absences].any() else [NEW_ATTRIBUTE]
+        costs[:-1, blamed] += np.maximum(empty[-1] - empty[:-1] + 0.5, 0)[:, None] / len(blamed) + 0.005
+    return costs.clip(0, _BARRED)
+
+
+def _bar_contradictions(costs: Floats, layout: Layout, held: Floats, state: int, named: list[int]) -> None:
+    """Where all of a state's rows agree with its name, no row that disagrees can join it."""
+    for attribute in named:
+        start, stop = layout.starts[attribute : attribute + 2]
+        own = held[start:stop, state]
+        if np.count_nonzero(own) == 1 and own.sum() >= p.SURE_ROWS:
+            first = start + (not held[start].any())  # a value that was never missing may be left out
+            costs[first:stop][held[layout.levels[first:stop], state] == 0] = _BARRED

@@ -1,0 +1,140 @@
+"""How a column of numbers is cut into levels and fine bins, and how much its place within them counts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....core.counts import Floats, Labels
+from . import parameters as p
+
+_NEIGHBOURS = 8  # within one smooth mode, about one gap in a million is twice as wide as this many values
+_MOST_BINS = 48
+
+
+@dataclass(frozen=True, slots=True)
+class Bins:
+    """Bins with their levels, which are stretches of the number line that clear gaps part.
+
+    Attributes
+    ----------
+    levels
+        For each bin, the first bin of its level. An empty bin between or beyond the levels is one of its own.
+    places
+        Each bin's middle in standard deviations, or NaN if only its level counts.
+    weight
+        How much the place counts: 0 for a number that only wanders, and 1 for one that jumps.
+    """
+
+    edges: Floats
+    levels: Labels
+    places: Floats
+    weight: float
+
+    def spans(self, distinct: Floats) -> Floats:
+        """The lowest and highest of these sorted numbers in each bin, or NaN."""
+        bounds = np.concatenate([[0], distinct.searchsorted(self.edges), [len(distinct)]])
+        spans = distinct.take(np.column_stack([bounds[:-1], bounds[1:] - 1]), mode="clip")
+        spans[bounds[:-1] == bounds[1:]] = np.nan
+        return spans
+
+
+class Scale:
+    """Numbers in standard deviations, after their long tails have been drawn in. No unit or offset changes it."""
+
+    def __init__(self, numbers: Floats, weights: NDArray[Any]) -> None:
+        self.unit = float(np.abs(numbers).max()) or 1.0  # so that nothing overflows
+        numbers, shares = numbers / self.unit, weights / weights.sum(dtype=float)
+        order = numbers.argsort()
+        self.middle = numbers[order[shares[order].cumsum().searchsorted(0.5)]]
+        self.width = 3 * (np.abs(numbers - self.middle) * shares).sum() or 1.0
+        drawn_in = np.arcsinh((numbers - self.middle) / self.width)
+        self.deviation = (((drawn_in - (drawn_in * shares).sum()) ** 2 * shares).sum()) ** 0.5 or 1.0
+
+    def place(self, numbers: Floats) -> Floats:
+        return np.arcsinh((numbers / self.unit - self.middle) / self.width) / self.deviation  # type: ignore[no-any-return]
+
+    def number(self, places: Floats) -> Floats:
+        return (np.sinh(places * self.deviation) * self.width + self.middle) * self.unit  # type: ignore[no-any-return]
+
+
+def largest_jumps(numbers: Floats, runs: Labels, known: Floats, scale: Scale) -> Floats:
+    """The two largest steps, as (from, to), among those `known` and those within runs of consecutive rows.
+
+    A step counts only as far as the rows on either side of it bear it out, so a lone spike is none.
+    """
+    places = scale.place(numbers)
+    inner, outer = np.abs(places[2:-1] - places[1:-2]), np.abs(places[3:] - places[:-3])
+    sizes = np.where(runs[3:] == runs[:-3], np.minimum(inner, outer), -1)
+    steps = {(low, high) for low, high in known.tolist()}
+    for i in np.argsort(-sizes, kind="stable")[:2].tolist():
+        if sizes[i] >= 0:
+            steps.add((numbers[i + 1], numbers[i + 2]) if inner[i] <= outer[i] else (numbers[i], numbers[i + 3]))
+    jumps = np.array(sorted(steps)).reshape(-1, 2)
+    return jumps[np.argsort(-np.abs(np.diff(scale.place(jumps))[:, 0]), kind="stable")[:2]]
+
+
+def fine_bins(distinct: Floats, counts: NDArray[Any], jumps: Floats, scale: Scale) -> Bins:
+    """Bins of equal width for sorted, distinct numbers, which have made these `largest_jumps`."""
+    sizes = np.abs(np.diff(scale.place(jumps))[:, 0])
+    weight = min(sizes[-1] / p.JUMP, 1) ** 2 if len(sizes) else 1.0
+    places = scale.place(distinct)
+    cuts = _clear_gaps(distinct / scale.unit, counts)
+    # A sparse sample of a wandering number has gaps too, but it never jumped across them.
+    cuts = cuts[places[cuts] - places[cuts - 1] <= (sizes[0] * (1 + 1e-9) if len(sizes) else np.inf)]
+    ends = _ends(distinct, cuts, 2 - weight)
+    step = max(p.BIN_WIDTH, (places[-1] - places[0]) / _MOST_BINS)
+    grid = scale.number(np.arange(places[0] + step / 2, places[-1] + step, step))
+    edges = np.unique(np.concatenate([ends, grid[ends.searchsorted(grid) % 2 == 1]]))
+    levels, is_inside = _levels(edges, ends)
+    around = scale.place(edges).clip(places[0] - 2 * step, places[-1] + 2 * step)
+    middles = np.concatenate([[np.nan], (around[1:] + around[:-1]) / 2, [np.nan]])
+    return Bins(edges, levels, np.where(is_inside, middles, np.nan), float(weight))
+
+
+def near_bins(distinct: Floats) -> Bins | None:
+    """For a number with few values, a bin for each group of near ones: 229 volts is no other state than 230.
+
+    Small whole numbers need none, since nothing is near them.
+    """
+    sizes = np.abs(distinct)
+    if not len(distinct) or ((distinct == np.rint(distinct)) & (sizes * p.NEAR < 1)).all():
+        return None
+    cuts = np.flatnonzero(np.diff(distinct) > p.NEAR * np.maximum(sizes[1:], sizes[:-1])) + 1
+    edges = np.unique(ends := _ends(distinct, cuts, 0))
+    return Bins(edges, _levels(edges, ends)[0], np.full(len(edges) + 1, np.nan), 0.0)
+
+
+def _clear_gaps(distinct: Floats, counts: NDArray[Any]) -> Labels:
+    """The places of the numbers that have a clear gap below them."""
+    n, reach = len(distinct), max(_NEIGHBOURS, len(distinct) // 16)
+    above = np.arange(1, n)
+    gaps, n_below = np.diff(distinct), counts.cumsum()[:-1]
+    spans = np.maximum(
+        distinct[:-1] - distinct[np.maximum(above - 1 - reach, 0)],
+        distinct[np.minimum(above + reach, n - 1)] - distinct[1:],
+    )
+    is_clear = (gaps > p.CLEAR_GAP * spans) & (np.minimum(n_below, counts.sum() - n_below) >= p.SMALLEST)
+    return above[is_clear]
+
+
+def _ends(distinct: Floats, cuts: Labels, room: float) -> Floats:
+    """Where each level starts and stops. It reaches `room` times its own width further, or to what is near."""
+    ends = []
+    for start, stop in pairwise([0, *cuts.tolist(), len(distinct)]):
+        low, high = distinct[start], distinct[stop - 1]
+        reach = max(room and room * (high - low) * (0.5 + 4 / (stop - start)), p.NEAR * max(-low, high))
+        below = min(reach, low / 3 - distinct[start - 1] / 3) if start else reach
+        above = min(reach, distinct[stop] / 3 - high / 3) if stop < len(distinct) else reach
+        ends += [low - below, np.nextafter(high + above, np.inf)]
+    return np.nan_to_num(ends)  # a reach can overflow
+
+
+def _levels(edges: Floats, ends: Floats) -> tuple[Labels, NDArray[np.bool_]]:
+    """Each bin's level, and whether that holds numbers."""
+    stretches = np.concatenate([[0], ends.searchsorted(edges, "right")])
+    return stretches.searchsorted(stretches), stretches % 2 == 1
