@@ -62,30 +62,49 @@ class Scale:
         return (np.sinh(places * self.deviation) * self.width + self.middle) * self.unit  # type: ignore[no-any-return]
 
 
-def largest_jumps(numbers: Floats, runs: Labels, known: Floats, scale: Scale) -> Floats:
-    """The two largest steps, as (from, to), among those `known` and those within runs of consecutive rows.
+def motion(
+    numbers: Floats, weights: NDArray[Any], runs: Labels, known: Floats, scale: Scale
+) -> tuple[float, Floats]:
+    """How much a number's place counts, and its largest jump so far as (from, to). The last was `known`.
 
-    A step counts only as far as the rows on either side of it bear it out, so a lone spike is none.
+    Where a smooth number happens to be is no state. It counts if it often takes large steps, or if it dwells on
+    both sides of a valley that it has jumped over or keeps crossing.
     """
-    places = scale.place(numbers)
+    places, is_step = scale.place(numbers), runs[3:] == runs[:-3]
+    # A step counts only as far as the rows on either side of it bear it out, so a lone spike is none.
     inner, outer = np.abs(places[2:-1] - places[1:-2]), np.abs(places[3:] - places[:-3])
-    sizes = np.where(runs[3:] == runs[:-3], np.minimum(inner, outer), -1)
-    steps = {(low, high) for low, high in known.tolist()}
-    for i in np.argsort(-sizes, kind="stable")[:2].tolist():
-        if sizes[i] >= 0:
-            steps.add((numbers[i + 1], numbers[i + 2]) if inner[i] <= outer[i] else (numbers[i], numbers[i + 3]))
-    jumps = np.array(sorted(steps)).reshape(-1, 2)
-    return jumps[np.argsort(-np.abs(np.diff(scale.place(jumps))[:, 0]), kind="stable")[:2]]
+    if len(sizes := np.minimum(inner, outer)[is_step]) < _NEIGHBOURS:
+        return 1.0, np.array([numbers.min(), numbers.max()])
+    i = np.flatnonzero(is_step)[sizes.argmax()]
+    jump = np.sort(numbers[[i + 1, i + 2] if inner[i] <= outer[i] else [i, i + 3]])
+    jump = known if np.diff(scale.place(known))[0] > sizes.max() else jump
+    low, high = scale.place(jump)
+    valley, depth = _deepest_valley(places, weights)
+    has_jumped = low < valley < high and high - low > p.JUMP / 2
+    n_crossings = np.count_nonzero(np.diff(places[np.abs(places - valley) > 2 * p.BIN_WIDTH] > valley))
+    if p.DEBUG == 2: print('valley', round(depth,1), has_jumped, n_crossings, round(np.sort(sizes)[-2 - len(sizes) // 50],2))
+    if depth > (p.VALLEY if has_jumped else p.VALLEY**2 if n_crossings >= p.FEW_STEPS else np.inf):
+        return 1.0, jump
+    large = np.sort(sizes)[-2 - len(sizes) // 50]
+    return min(float(large) / p.JUMP, 1.0) ** 2, jump
 
 
-def fine_bins(distinct: Floats, counts: NDArray[Any], jumps: Floats, scale: Scale) -> Bins:
-    """Bins of equal width for sorted, distinct numbers, which have made these `largest_jumps`."""
-    sizes = np.abs(np.diff(scale.place(jumps))[:, 0])
-    weight = min(sizes[-1] / p.JUMP, 1) ** 2 if len(sizes) else 1.0
+def _deepest_valley(places: Floats, weights: NDArray[Any]) -> tuple[float, float]:
+    """Its place, and how many times as dense the numbers lie somewhere on each side of it."""
+    low, width = places.min(), max(p.BIN_WIDTH, np.ptp(places) / _MOST_BINS)
+    counts = np.bincount(((places - low) / width).astype(np.intp), weights) * (len(places) / weights.sum())
+    counts = np.convolve(counts, [1, 1])
+    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    depths = peaks / (counts + p.STRETCH)
+    return float(low + depths.argmax() * width), float(depths.max())
+
+
+def fine_bins(distinct: Floats, counts: NDArray[Any], weight: float, jump: Floats, scale: Scale) -> Bins:
+    """Bins of equal width for sorted, distinct numbers, which have this `motion`."""
     places = scale.place(distinct)
     cuts = _clear_gaps(distinct / scale.unit, counts)
-    # A sparse sample of a wandering number has gaps too, but it never jumped across them.
-    cuts = cuts[places[cuts] - places[cuts - 1] <= (sizes[0] * (1 + 1e-9) if len(sizes) else np.inf)]
+    # A sparse sample of a wandering number has gaps too, but it never jumped that far.
+    cuts = cuts[places[cuts] - places[cuts - 1] <= np.diff(scale.place(jump))[0] * (1 + 1e-9)]
     ends = _ends(distinct, cuts, 2 - weight)
     step = max(p.BIN_WIDTH, (places[-1] - places[0]) / _MOST_BINS)
     grid = scale.number(np.arange(places[0] + step / 2, places[-1] + step, step))

@@ -16,7 +16,7 @@ from ....core.tokens import MISSING, Tokens, as_floats
 from ....core.values import name_order
 from . import parameters as p
 from .emissions import Layout
-from .numbers import Bins, Scale, fine_bins, largest_jumps, near_bins
+from .numbers import Bins, Scale, fine_bins, motion, near_bins
 from .sample import Rows
 from .stateless import CALENDAR, DECLARED, IDS, why_stateless
 
@@ -69,8 +69,9 @@ class Schema:
         bins = None
         if len(distinct) > 1 and (kind == "number" or (not kind and _is_measured(numbers, distinct, runs[rows]))):
             scale = Scale(numbers, weights[rows])
-            self.jumps[name] = largest_jumps(numbers, runs[rows], self.jumps.get(name, np.empty((0, 2))), scale)
-            bins, is_category = fine_bins(distinct, counts[order], self.jumps[name], scale), ~is_number
+            known = self.jumps.get(name, np.zeros(2))
+            weight, self.jumps[name] = motion(numbers, weights[rows], runs[rows], known, scale)
+            bins, is_category = fine_bins(distinct, counts[order], weight, self.jumps[name], scale), ~is_number
         elif kind != "category":
             bins = near_bins(distinct)
         if (~is_number & (counts == 1)).sum() > _FEW_SINGLES or is_category.sum() > p.MOST_CATEGORIES:

@@ -39,7 +39,8 @@ class Split:
     evidence: float
     lasting: float
     apart: float
-    timing: float = 0.0
+    timing: float
+    together: float
 
 
 def best_split(rows: Sequence) -> Split | None:
@@ -136,8 +137,9 @@ def _measured(rows: Sequence, found: Estimate, model: int) -> Split | None:
     # Values that go together. The fewer independent rows there are, the more of that is chance.
     together = (found.shuffled[model] - rows.baseline()) / n
     n_free = np.count_nonzero(overall) - rows.codes.shape[1] + 2 * layout.weights.sum()
-    n_independent = _n_independent(rows, counts, sizes)
-    together = min(together, max(together - p.OPTIMISM * n_free / n_independent, 0))
+    n_apart, n_distinct = _n_independent(rows, counts, sizes)
+    n_independent = min(n_apart, n_distinct)
+    together = min(together, max(together - n_free * max(p.OPTIMISM / n_apart, p.OPT2 / n_distinct), 0))
 
     # Halves that last. Among many attributes that each last by themselves, no one cut is the state.
     in_order, n_pairs = found.in_order[model] - found.shuffled[model], np.count_nonzero(rows.follows)
@@ -154,8 +156,9 @@ def _measured(rows: Sequence, found: Estimate, model: int) -> Split | None:
         worth=together / per_row + credit * lasting,
         evidence=together * n_independent + credit * in_order,
         lasting=lasting,
-        apart=float(np.maximum(gaps, _number_gaps(rows, counts)).sum()),
-        timing=(chi * n_independent / n - blocks[-1]) / (2 * blocks[-1] + 2) ** 0.5,
+        together=together / per_row,
+        apart=float((np.maximum(gaps, _number_gaps(rows, counts)) ** 2).sum()),
+        timing=(chi * n_apart / n - blocks[-1]) / (2 * blocks[-1] + 2) ** 0.5,
     )
 
 
@@ -170,7 +173,7 @@ def _number_gaps(rows: Sequence, counts: Floats) -> Floats:
     return layout.weights * (1 - np.exp(-((means[:, 0] - means[:, 1]) ** 2) / (4 * variances.sum(axis=1))))  # type: ignore[no-any-return]
 
 
-def _n_independent(rows: Sequence, counts: Floats, sizes: Floats) -> float:
+def _n_independent(rows: Sequence, counts: Floats, sizes: Floats) -> tuple[float, float]:
     """How many independent rows would say as much. Rows may be like the one before, or be copies of earlier ones."""
     layout, n, columns = rows.layout, len(rows), rows.layout.owners[rows.codes[0]]
     by_chance = (1 - layout.by_attribute((counts.sum(axis=1) / n) ** 2)[columns]).sum()
@@ -179,4 +182,4 @@ def _n_independent(rows: Sequence, counts: Floats, sizes: Floats) -> float:
     copies = np.unique(hashes, return_counts=True)[1]
     expected = ((sizes / n) ** 2 * layout.by_attribute((counts / sizes) ** 2)[columns].prod(axis=0)).sum()
     excess = (copies * (copies - 1)).sum() / n**2 - expected
-    return float(max(min(n * change / (2 - change), max(len(copies), 1 / max(excess, 1e-9))), 1))
+    return max(n * change / (2 - change), 1), max(len(copies), 1 / max(excess, 1e-9))
