@@ -59,7 +59,9 @@ def merit(split: Split, members: Labels, states: States, *, is_made: bool) -> fl
     broad = gain / (p.SHARE * max(states.gain + (0 if is_made else gain), 1e-9))
     far = split.apart / (p.APART * _n_attributes(rows))
     own = min(lasts, sizes.min() / (2 * p.STRETCH)) if _has_own_value(rows, members[split.side == sizes.argmin()]) else 0
-    timed = min(split.timing / p.TIMING, broad * p.SHARE / p.TIMED_SHARE, split.together / p.TW, split.evidence / p.EVIDENCE)
+    broad *= p.KEEP if is_made else 1
+    burst = min(lasts, split.worth / (p.BURST * states.worth + 1e-9))
+    timed = min(split.timing / p.TIMING, max(broad * p.SHARE / p.TIMED_SHARE, burst), split.together / p.TW, split.evidence / p.EVIDENCE)
     if p.DEBUG:
         print("   ", "merge?" if is_made else "split?", len(members), sizes.round(), f"ev {split.evidence:.0f} worth {split.worth:.2f} typ {states.worth:.2f} lasts {lasts:.2f} clear {clear:.2f} broad {broad:.2f} far {far:.2f} own {own:.2f} timing {split.timing:.1f}")
     return max(min(real, clear, max(broad, far)), timed, own)
