@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import abc
 import copy
+import functools
+import inspect
 import math
 from collections.abc import Hashable
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -116,11 +118,19 @@ class Model(base.Base, abc.ABC, Generic[E]):
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": state.FORMAT, "model": state.pack(vars(self))}
+        return state.dump(vars(self))
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        state.check_format(stored.get("format"))
-        vars(self).update(state.unpack(stored["model"]))
+        fields = state.load(stored)
+        state.require(fields, [*_arguments(type(self)), "_engine"], "model")
+        vars(self).update(fields)
+
+
+@functools.cache
+def _arguments(cls: type) -> list[str]:
+    """Those of our own class, since a user's subclass may keep its others under any name."""
+    ours = next(each for each in cls.__mro__ if each.__module__.startswith(f"{__package__}."))
+    return list(inspect.signature(ours).parameters)
 
 
 class Clusterer(Model[E], base.Clusterer):

@@ -86,10 +86,12 @@ class Fleet:
             if group is not None:
                 own, positions = take(rows, group), [positions[index] for index in group]
                 own_times = times and take(times, group)
-            if own_times is not None and self.plan.time is not None:
+            given = None
+            if own_times is not None and table.times is not None:
+                given = table.times if group is None else take(table.times, group)
                 own_times = _filled(own_times, member.rhythm.last)
             labels[group or slice(None)] = member.learn(
-                own, own_times, work, positions, table.rejection, result
+                own, own_times, given, work, positions, table.rejection, result
             )
             if own_times is not None:
                 if clocks is not None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from river import base, compose
 
 from ..base import Clusterer, Detector, Model
+from ..compose.extras import accepted
 from ..compose.parts import parts
 from ..core.errors import RowError
 from ..core.frames import as_rows
@@ -78,37 +79,33 @@ class Learner:
     def clusters(self) -> dict[int, Cluster]:
         return self.ours[-1].clusters if self.ours else {}
 
-    def check(self) -> list[Event]:
-        for model in self.ours:
-            model.check()
-        return [event for model in self.ours for event in model.events]
-
-    def learn(self, batch: Any) -> Lesson:
+    def learn(self, batch: Any, times: list[float] | None) -> Lesson:
         """Predict, then learn, each row. A bad row is left out and its neighbours are learned."""
         lesson = Lesson(np.full(batches.size(batch), -1, np.int64), [], [])
-        self._learn(batch, 0, lesson)
+        self._learn(batch, times if self.ours else None, 0, lesson)
         return lesson
 
-    def _learn(self, batch: Any, start: int, lesson: Lesson) -> None:
+    def _learn(self, batch: Any, times: list[float] | None, start: int, lesson: Lesson) -> None:
         model, size = self.model, batches.size(batch)
         if size < FEWEST_ROWS or not isinstance(model, Clusterer | Detector):
-            self._learn_rows(as_rows(batch), start, lesson)
+            self._learn_rows(as_rows(batch), times, start, lesson)
             return
-        first = model.n_rows
+        first, t = model.n_rows, None if times is None else np.array(times[start : start + size])
         try:
             if isinstance(model, Clusterer):
-                lesson.labels[start : start + size] = model.predict_learn_many(batch)
+                lesson.labels[start : start + size] = model.predict_learn_many(batch, t)
             else:
-                model.update_many(batch)
+                model.update_many(batch, t)
         except RowError:  # nothing was learned, so halving finds the bad rows
-            self._learn(batches.take(batch, slice(size // 2)), start, lesson)
-            self._learn(batches.take(batch, slice(size // 2, size)), start + size // 2, lesson)
+            self._learn(batches.take(batch, slice(size // 2)), times, start, lesson)
+            self._learn(batches.take(batch, slice(size // 2, size)), times, start + size // 2, lesson)
         else:
             lesson.events.extend((start + min(max(e.row - first, 0), size - 1), e) for e in model.events)
 
-    def _learn_rows(self, rows: list[Any], start: int, lesson: Lesson) -> None:
+    def _learn_rows(self, rows: list[Any], times: list[float] | None, start: int, lesson: Lesson) -> None:
         model = self.model
         learn = model.update if isinstance(model, Detector) else model.learn_one
+        times = times if times and accepted(learn, {"t": None}) else None
         bad_row = RowError if isinstance(model, Model) else _BAD_ROW
         # A step's events stay the same object for as long as the pipeline doesn't reach that step.
         engines = [part._engine for part in self.ours]
@@ -116,7 +113,7 @@ class Learner:
         for index, row in enumerate(rows, start):
             try:
                 label = self.predict(row)
-                learn(row)
+                learn(row) if times is None else learn(row, t=times[index])
             except bad_row as error:
                 label = REJECTED
                 reason = str(error) if isinstance(error, RowError) else f"{type(error).__name__}: {error}"

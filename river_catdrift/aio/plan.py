@@ -72,6 +72,7 @@ class Plan:
             # The stored copy holds the seed that was drawn, so that a replay makes the same models.
             self.blank = store.note("blank")
         with store.transaction(sync=True):
+            store.mark_format()
             store.set_notes(plan={**record, "own_decoder": self.decoder is not None}, blank=self.blank)
 
 

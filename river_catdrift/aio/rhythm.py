@@ -28,7 +28,11 @@ class Rhythm:
         How far the feed's clock was ahead of that row. A device whose clock is slow is not silent.
     silent
         Whether the present pause has been reported.
+    backlog_until
+        Until when rows that come in quick succession are taken for a backlog.
     """
+
+    backlog_until = -math.inf
 
     def __init__(self) -> None:
         self.first = self.last = -math.inf
@@ -63,6 +67,25 @@ class Rhythm:
             if self.last < end and deadline > start:
                 deadline = max(deadline, end + min(patience, max(end - start, MIN_SILENCE)))
         return deadline
+
+    def arrivals(self, times: Sequence[float], outages: Sequence[Outage]) -> list[float]:
+        """The times that a model gets for rows which arrived at `times`. Call it before `hear`.
+
+        They are whole seconds, since the rest is the network's jitter. After we have been deaf for about a pause
+        or longer, the first row has no time, and nor has the backlog that follows it far faster than usual.
+        """
+        last, quick, found = self.last, self.mean_pause / 2 if self.n_pauses else 1.0, []
+        if last == -math.inf or (last > self.backlog_until and all(end <= last for _, end in outages)):
+            return [time // 1 for time in times]
+        for time in times:
+            deaf = sum(end - max(start, last) for start, end in outages if last < end <= time)
+            if deaf >= max(quick, 1.0):
+                self.backlog_until = time + deaf
+            elif time - last >= quick:
+                self.backlog_until = -math.inf
+            found.append(math.nan if time <= self.backlog_until else time // 1)
+            last = time
+        return found
 
     def hear(
         self, times: Sequence[float], swept: float, outages: Sequence[Outage]

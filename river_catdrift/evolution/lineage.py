@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import datetime as dt
 import struct
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -64,6 +64,9 @@ class Lineage:
         The last 200 births, splits, merges, links, disappearances and returns.
     """
 
+    # The window that was open when the model was rebuilt from its stored core. The next one continues it.
+    carried: Window | None = None
+
     def __init__(self) -> None:
         self.windows: deque[Window] = deque(maxlen=MAX_WINDOWS)
         self.events: deque[ClusterEvent] = deque(maxlen=MAX_EVENTS)
@@ -82,8 +85,12 @@ class Lineage:
         return self._current
 
     def with_current(self, window: Window | None) -> Lineage:
-        self._current = window
+        self._current = _joined(self.carried, window) if window else self.carried
         return self
+
+    def carry(self, window: Window | None) -> None:
+        if window:
+            self.carried = _joined(self.carried, window)
 
     def __iter__(self) -> Iterator[ClusterEvent]:
         return iter(self.events)
@@ -144,6 +151,8 @@ class Lineage:
             self.stamps = stamps[keep]
 
     def add(self, window: Window) -> None:
+        if self.carried:
+            window, self.carried = _joined(self.carried, window), None
         self.windows.append(window)
         self._current = None
         self._extend(window.start, window.end, window.sizes, window.outliers, int(window.drift is not None))
@@ -161,6 +170,20 @@ class Lineage:
             sizes, outliers, drifts = earlier, outliers + earlier_outliers, drifts + earlier_drifts
         numbers = start, end, outliers, drifts, *sizes, *sizes.values()
         self.outline.append(struct.pack(f"<{len(numbers)}q", *numbers))
+
+
+def _joined(first: Window | None, second: Window) -> Window:
+    if first is None:
+        return second
+    sizes = dict(sorted((Counter(first.sizes) + Counter(second.sizes)).items()))
+    return replace(
+        second,
+        start=first.start,
+        sizes=sizes,
+        outliers=first.outliers + second.outliers,
+        drift=first.drift or second.drift,
+        links=first.links + second.links,
+    )
 
 
 def _unpacked(period: bytes) -> tuple[int, int, dict[int, int], int, int]:

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.errors import StateError
+from ..core.state import FORMAT
 
-FORMAT = 1
 FILE = "state.sqlite"
 RECENT_EVENTS = 1000  # of each type
 
@@ -94,7 +94,7 @@ class Store:
         if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
             raise StateError(
                 f"the store in {folder} is from a later version of river-catdrift: it has format {found}, "
-                f"and this version reads format {FORMAT}. Upgrade river-catdrift to open it"
+                f"and this version reads formats up to {FORMAT}. Upgrade river-catdrift to open it"
             )
         return db
 
@@ -173,6 +173,11 @@ class Store:
     def note(self, name: str, default: Any = None) -> Any:
         found = list(self._query("SELECT value FROM notes WHERE name = ?", name))
         return thaw(found[0][0]) if found else default
+
+    def mark_format(self) -> None:
+        """Keep earlier versions out, before anything is written that they can't read."""
+        assert self._db is not None and self._db.in_transaction
+        self._db.execute(f"PRAGMA user_version = {FORMAT}")
 
     def set_notes(self, **notes: object) -> None:
         self._write("REPLACE INTO notes VALUES (?, ?)", [(name, freeze(v, 0)) for name, v in notes.items()])

@@ -14,7 +14,8 @@ import tempfile
 from pathlib import Path
 
 from river_catdrift import aio, cluster
-from river_catdrift.io.store import FILE, FORMAT
+from river_catdrift.core.state import FORMAT
+from river_catdrift.io.store import FILE
 
 
 def messages(start, end):

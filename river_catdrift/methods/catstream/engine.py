@@ -11,7 +11,6 @@ from ...core.blocks import Block
 from ...core.codebook import Codes
 from ...core.counts import Floats
 from ...core.encoder import Encoder
-from ...core.state import stored
 from ...core.values import Row
 from ...evolution import Cluster, Window
 from ..coded import CodedEngine, Ids
@@ -19,13 +18,13 @@ from .states import Kind, States
 from .watch import Watch
 
 
-@stored("catstream")
 class CatStreamEngine(CodedEngine):
     """Rows flow through a fixed fit. They stop only when the watch needs attention or a review is due."""
 
     def __init__(self, rows_per_false_alarm: float, types: Mapping[Hashable, Kind]) -> None:
         categories = [name for name in types if types[name] == "category"]
         super().__init__(Encoder(literal=False, categories=categories))
+        self.types = dict(types)
         self.states = States(self.encoder, types)
         self.watch = Watch(self.encoder, rows_per_false_alarm)
         self.watch.adopt(self.states.fit)
