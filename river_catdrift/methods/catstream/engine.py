@@ -26,7 +26,7 @@ class CatStreamEngine(CodedEngine):
         super().__init__(Encoder(literal=False, categories=categories))
         self.types = dict(types)
         self.states = States(self.encoder, types)
-        self.watch = Watch(self.encoder, rows_per_false_alarm)
+        self.watch = Watch(self.encoder, rows_per_false_alarm, types)
         self.watch.adopt(self.states.fit)
 
     def learn_one(self, x: Row, t: float = math.nan) -> None:

@@ -1,0 +1,262 @@
+"""Keeping each column's signals suited to what it holds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ....core.encoder import Encoder
+from ....core.state import stored
+from ....core.tokens import MISSING, Tokens, as_floats, of_numbers
+from ..parameters import FIRST_READING, GENERATION_ROWS, MAX_VALUES, NOVEL_ROWS, ODD_NATS
+from ..states import Fit
+from .board import Board, History
+from .layout import (
+    CATEGORY,
+    COUNTER,
+    FIRST_SLOT,
+    FIT,
+    GAP,
+    IGNORED,
+    LABEL,
+    MANY,
+    MEAN,
+    MEASURE,
+    NO_HOUR,
+    ODD,
+    PAIR,
+    RING,
+    UNREAD,
+    VALUE,
+)
+from .reading import Reading, read
+from .signals import Signals
+
+FOR_GOOD = 2**62
+_SAME_LABELS = 0.98
+
+
+@stored("track")
+@dataclass(slots=True)
+class Track:
+    """What is known of a column beside its signals. All of these are rows."""
+
+    born: int = 0
+    learned_from: int = 0  # its signals know nothing earlier
+    calm_from: int = 0  # nothing has happened to it since
+    resumed: int = 0  # the sums of blocks before it are lost
+    next_reading: int = FOR_GOOD
+    resolution: float = 0.0
+    is_in_incident: bool = False
+
+
+@stored("columns")
+class Columns:
+    """A column is a number `c` in the board's arrays. Its name, which lasts, is the attribute's or else `(c,)`."""
+
+    def __init__(self, encoder: Encoder, types: Mapping[Hashable, str], n_rows: int = 0) -> None:
+        self.encoder, self.types, self.board = encoder, dict(types), Board(n_rows)
+        self.slots: list[Hashable] = []
+        self.tracks = [Track(calm_from=n_rows) for _ in range(FIRST_SLOT)]
+        self.ids: list[int] = []  # of the lanes
+        self.is_odd = np.zeros((1, 2), bool)  # by lane and code
+        self.first_hour = NO_HOUR
+
+    def name(self, c: int) -> Hashable:
+        return self.slots[c - FIRST_SLOT] if c >= FIRST_SLOT else None
+
+    def find(self, name: Hashable) -> int | None:
+        return GAP if name is None else FIRST_SLOT + self.slots.index(name) if name in self.slots else None
+
+    def kind(self, c: int) -> int:
+        return int(self.board.all.columns[c]["kind"])
+
+    def watched(self) -> list[int]:
+        """The users' columns that have signals."""
+        return [
+            c for c in np.flatnonzero(self.board.all.columns["kind"] > IGNORED).tolist() if c >= FIRST_SLOT
+        ]
+
+    def part(self, c: int) -> Signals:
+        return self.board.all.cut(c, c + 1)
+
+    def history(self, c: int) -> History:
+        """A column's signals since anything last happened to it."""
+        track = self.tracks[c]
+        return self.board.history(c, max(track.calm_from, min(track.resumed, self.board.oldest)))
+
+    def spell(self, c: int, token: int) -> Any:
+        """A token as the user wrote it."""
+        return None if token == MISSING else self.encoder.attribute(self.name(c), np.array([token])).values[0]
+
+    def follow_slots(self) -> None:
+        if self.slots == self.encoder.slots:
+            return
+        old = {name: c for c, name in enumerate(self.slots, FIRST_SLOT)}
+        self.slots = list(self.encoder.slots)
+        sources = [old.get(name, -1) for name in self.slots]
+        self.board.rearrange(sources, [self.types.get(name) == "ignore" for name in self.slots])
+        self.tracks = self.tracks[:FIRST_SLOT] + [self.tracks[c] if c >= 0 else Track() for c in sources]
+
+    def n_tested(self) -> int:
+        """About how many signals could raise a false alarm. Ids, counters and constants hardly can."""
+        columns = self.board.all.columns[FIRST_SLOT:]
+        n_values = np.maximum(columns["end"] - columns["values"] - 1, 0)
+        per_column = np.where(
+            columns["kind"] == CATEGORY, n_values + (n_values > 0), 3 * (columns["kind"] == MEASURE)
+        )
+        return int(per_column.sum()) + 2
+
+    def admit(self, c: int) -> None:
+        """Make room for the value that the column `c` is about to take."""
+        board, track = self.board, self.tracks[c]
+        if self.kind(c) == UNREAD:
+            self._begin(c)
+            return
+        part = self.part(c)
+        column = part.columns[0]
+        key, n_values = int(column["wanted"]), column["pairs"] - column["values"]
+        role = VALUE if column["value"] < 0 else PAIR
+        may_be_measure = math.isfinite(as_floats(np.array([key]))[0]) and not track.is_in_incident
+        if role == VALUE and (may_be_measure or n_values >= MAX_VALUES):
+            reading = self._read(c, np.array([key]))
+            if reading.kind != column["kind"] or n_values >= MAX_VALUES:
+                board.put({c: self._lay_out(c, reading, track.learned_from)})
+                return
+        board.put({c: part.with_signal(role, key)})
+
+    def _begin(self, c: int) -> None:
+        """Read the column `c`, and with it all that have had values so far."""
+        board, parts = self.board, {}
+        has_values = (board.tokens(slice(None), board.oldest) != MISSING).any(axis=0)
+        for other in {c, *np.flatnonzero(has_values & (board.all.columns["kind"] == UNREAD)).tolist()}:
+            self.tracks[other].born = board.oldest if has_values[other] else board.n_rows
+            parts[other] = self._lay_out(other, self._read(other), 0)
+        board.put(parts)
+
+    def _read(self, c: int, coming: Tokens | None = None, start: int = 0) -> Reading:
+        board = self.board
+        tokens = board.tokens(c, max(board.oldest, start or self.tracks[c].learned_from))
+        if c == GAP:
+            gaps = as_floats(tokens[tokens != MISSING])
+            usual = (
+                float(np.minimum(gaps, np.quantile(gaps, 0.9)).mean() or gaps.mean()) if len(gaps) else 0.0
+            )
+            return Reading(MEAN, unit=usual or 1.0)
+        signals = board.all.signals[board.all.span(c)]
+        known = signals["key"][signals["role"] == VALUE]
+        if self.kind(c) == MANY:
+            known = known[:0]
+        hour = int(board.head["hour"])
+        is_first_day = (
+            hour != NO_HOUR and hour - (self.first_hour if self.first_hour != NO_HOUR else hour) <= 25
+        )
+        name = self.name(c)
+        if coming is None:
+            return read(name, self.types.get(name), tokens, known, is_first_day)
+        # The value to come helps to tell what the column is, but not what is usual for it.
+        reading = read(name, self.types.get(name), np.append(tokens, coming), known, is_first_day)
+        return (
+            reading if reading.kind == MANY else replace(reading, values=np.setdiff1d(reading.values, coming))
+        )
+
+    def _lay_out(self, c: int, reading: Reading, start: int) -> Signals:
+        board, track = self.board, self.tracks[c]
+        # At first, every value of many is new.
+        start = max(
+            start, board.oldest, min(track.born + NOVEL_ROWS, board.n_rows // 2) * (reading.kind == MANY)
+        )
+        track.learned_from, track.calm_from = start, max(track.calm_from, start)
+        track.resolution = reading.resolution
+        self._plan(c, reading.kind)
+        part = board.replay(Signals.of(c, reading, board.tokens(c, start), start), c, start)
+        part.signals["muted_until"] = FOR_GOOD * track.is_in_incident
+        return part
+
+    def _plan(self, c: int, kind: int) -> None:
+        """A column is read again and again while it is young, and a counter always, as it may only have seemed one."""
+        track, n_rows = self.tracks[c], self.board.n_rows
+        age = max(n_rows - track.born, FIRST_READING)
+        wait = min(age, RING) if age < RING or kind == COUNTER else min(3 * age, GENERATION_ROWS)
+        track.next_reading = FOR_GOOD if c in (LABEL, FIT) else n_rows + wait
+
+    def next_reading(self) -> int:
+        return min(track.next_reading for track in self.tracks)
+
+    def read_again(self, due: list[int] | None = None) -> set[int]:
+        """Read the columns that are `due`, by default on schedule. Returns those that are now read differently."""
+        board, parts = self.board, {}
+        if self.first_hour == NO_HOUR:
+            self.first_hour = int(board.head["hour"])
+        for c, track in enumerate(self.tracks):
+            if c not in due if due else track.next_reading > board.n_rows:
+                continue
+            self._plan(c, self.kind(c))
+            if (
+                track.is_in_incident
+                or not (board.tokens(c, max(board.oldest, track.learned_from)) != MISSING).any()
+            ):
+                continue
+            # Incidents say nothing about what the column is.
+            is_calm = track.calm_from <= max(board.oldest, track.learned_from)
+            reading, column = self._read(c), board.all.columns[c]
+            is_young = board.n_rows - track.born <= RING + FIRST_READING
+            is_other = reading.kind != column["kind"] or reading.has_order > column["has_order"]
+            if (is_other and (is_calm or is_young)) or (
+                is_young and is_calm and reading.kind != CATEGORY and not due
+            ):
+                parts[c] = self._lay_out(c, reading, track.learned_from)
+        board.put(parts)
+        return set(parts)
+
+    def restart(self, some: list[int], start: int) -> None:
+        """Learn some columns afresh from the rows since `start`. Their values stay known."""
+        self.board.put({c: self._lay_out(c, self._read(c, start=start), start) for c in some})
+
+    def adopt(self, fit: Fit) -> None:
+        """Judge the rows in the ring by a new fit, and learn anew the signals that depend on it."""
+        self.follow_slots()
+        board, codebook = self.board, fit.codebook
+        self.is_odd = np.zeros(fit.costs.shape, bool)
+        if len(codebook.attributes):
+            usual = np.minimum.reduceat(fit.costs, codebook.starts, axis=1)[:, codebook.owners]
+            self.is_odd = np.ascontiguousarray((fit.costs > usual + ODD_NATS) & (codebook.owners >= 0))
+        places, old_ids = np.arange(board.oldest, board.n_rows) % RING, self.ids
+        self.ids = list(fit.ids)
+        if not fit.ids:
+            return
+        codes = np.empty((len(places), len(self.slots)), np.int32)
+        for slot, name in enumerate(self.slots):
+            codes[:, slot] = codebook.encode(name, board.ring[places, FIRST_SLOT + slot])
+        lanes, leads = fit.verdicts(fit.costs_of(codes))
+        labels = of_numbers(lanes)
+        is_same = old_ids == fit.ids and np.mean(board.ring[places, LABEL] == labels) >= _SAME_LABELS
+        board.ring[places, LABEL], board.ring[places, FIT] = labels, of_numbers(leads)
+        board.odd[places, FIRST_SLOT:] = self.is_odd[lanes[:, None], codes]
+        self.restart_clusters(self.tracks[FIT].calm_from, keep_labels=is_same)
+
+    def restart_clusters(self, start: int, *, keep_labels: bool = False) -> None:
+        """Learn the labels, the fit and the odd values afresh from the rows since `start`."""
+        if not self.ids:
+            return
+        board, start = self.board, max(start, self.board.oldest)
+        lanes = Reading(CATEGORY, of_numbers(np.arange(len(self.ids) + 1)))
+        parts = {FIT: self._lay_out(FIT, Reading(MEAN), start)}
+        board.put(parts if keep_labels else parts | {LABEL: self._lay_out(LABEL, lanes, start)})
+        everything = board.all
+        fresh = board.replay(everything.blank_copy(start), 0, start)
+        is_odd = everything.signals["role"] == ODD
+        fresh.signals["muted_until"] = everything.signals["muted_until"]
+        everything.signals[is_odd], everything.table[:, is_odd] = (
+            fresh.signals[is_odd],
+            fresh.table[:, is_odd],
+        )
+
+    def has_new_precision(self, c: int) -> bool:
+        """Whether a number still moves, but on a coarser or a finer grid."""
+        old, new = self.tracks[c].resolution, self._read(c, start=self.board.n_rows - RING // 8).resolution
+        return self.kind(c) == MEASURE and new > 0 and not old / 3 < new < 3 * old

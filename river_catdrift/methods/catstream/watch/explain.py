@@ -1,0 +1,140 @@
+"""Signals that moved, as findings in the user's own values and units."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ....core.tokens import MISSING, as_floats
+from ....core.values import Interval
+from ....evolution import Finding
+from ....evolution.findings import What
+from .change import Alarm, Move
+from .columns import Columns
+from .hours import usual_range
+from .layout import (
+    ABSENT,
+    BY_ROW,
+    CHANGED,
+    COUNTER,
+    GAP,
+    HOUR,
+    LEVEL,
+    MANY,
+    NOVEL,
+    PAIR,
+    PAIR_BASE,
+    RING,
+    SAME,
+    STEP,
+    VALUE,
+)
+
+_ENOUGH_BEFORE = RING // 4  # rows of the ring, without which the figure before goes further back
+
+
+def finding(columns: Columns, c: int, move: Move, onset: int, alarm: Alarm | None) -> Finding:
+    """A move since `onset`, against the calm rows before it."""
+    board, history = columns.board, columns.history(c)
+    onset = history.edge_from(max(onset, int(history.edges[0]) + 1))
+    first = int(history.edges[0])
+    if onset - board.oldest >= _ENOUGH_BEFORE:
+        first = history.edge_from(board.oldest + 1) if first < board.oldest else first
+    is_jump = alarm is not None and alarm.how == BY_ROW
+    if is_jump and move.role == STEP:
+        move = replace(move, role=LEVEL)
+    found = figures(columns, c, move, (first, onset), (onset, board.n_rows))
+    if is_jump and found.usual is not None and found.after in found.usual:  # only the step itself is news
+        present = np.flatnonzero(np.isfinite(as_floats(board.tokens(c, max(first, board.oldest), onset))))
+        last = max(first, board.oldest) + int(present[-1])
+        return figures(columns, c, move, (last, last + 1), (onset, board.n_rows))
+    signal = board.all.signals[board.all.span(c)][move.place_in(board.all.signals[board.all.span(c)]) or 0]
+    if move.role == VALUE and signal["first_row"] >= onset and found.before == 0:
+        return replace(found, what="new value", before_rows=(columns.tracks[c].calm_from, onset))
+    return found
+
+
+def figures(columns: Columns, c: int, move: Move, before: tuple[int, int], after: tuple[int, int]) -> Finding:
+    """What a move's signal measures, in two spans of rows."""
+    board, part, kind = columns.board, columns.part(c), columns.kind(c)
+    in_ring = before[0] >= board.oldest
+    latest = board.tokens(c, max(after[0], board.oldest), after[1])
+    latest, role = latest[latest != MISSING], move.role
+    what: What = "share"
+    value: Any = None
+    key = move.key
+    if role == SAME and kind == MANY and len(latest) and in_ring:  # name the value that repeats
+        values, counts = np.unique(latest, return_counts=True)
+        role, key = VALUE, int(values[counts.argmax()])
+    elif role in (SAME, CHANGED):
+        is_stuck = (role == SAME) == (move.direction > 0)
+        what, role, key = "stuck" if is_stuck else "flapping", CHANGED, 0
+        value = columns.spell(c, int(latest[0])) if len(latest) > 1 and (latest == latest[0]).all() else None
+    history, s = board.history(c, before[0]), replace(move, role=role, key=key).place_in(part.signals)
+    means = (
+        [0.0, 0.0]
+        if s is None
+        else [float(part.in_units(history.mean(*span))[s]) for span in (before, after)]
+    )
+    if role == VALUE:
+        value = columns.spell(c, key)
+        if s is None:
+            means = [float(np.mean(board.tokens(c, *span) == key)) for span in (before, after)]
+    elif role == PAIR:
+        values = part.signals[part.signals["role"] == VALUE]
+        tokens = dict(values[["id", "key"]].tolist())
+        what, value = "order", tuple(columns.spell(c, tokens[id]) for id in divmod(key, PAIR_BASE))
+    elif role in (ABSENT, NOVEL, STEP):
+        what = "missing" if role == ABSENT else "new value" if role == NOVEL else "spread"
+    found = Finding(
+        attribute=columns.name(c),
+        what=what,
+        value=value,
+        before=means[0],
+        after=means[1],
+        before_rows=before,
+        after_rows=after,
+    )
+    if role != LEVEL:
+        return found
+    if kind == COUNTER:
+        return replace(found, what="rate")
+    found = replace(found, what="rate" if c == GAP else "level")
+    numbers = _finite(latest)
+    if len(numbers) and c != GAP:
+        found = replace(found, latest=float(numbers[-1]))
+    if after[0] >= board.oldest and len(numbers):
+        found = replace(found, after=float(numbers.mean()))
+    if len(earlier := _finite(board.tokens(c, max(before[0], board.oldest), before[1]))) and (
+        in_ring or c == GAP
+    ):
+        usual = None if c == GAP else Interval(float(earlier.min()), float(earlier.max()))
+        span = (max(before[0], board.oldest), before[1])
+        found = replace(found, before=float(earlier.mean()), usual=usual, before_rows=span)
+    return found
+
+
+def hourly_finding(columns: Columns, alarm: Alarm, move: Move) -> tuple[Finding, tuple[int, ...]]:
+    """The hour that has just ended against that time of earlier days, and all the hours that were odd."""
+    board, part = columns.board, columns.part(alarm.c)
+    stop, signal = board.n_rows - 1, part.signals[alarm.s]
+    hour, start = int(board.tokens(HOUR, stop - 1, stop)[0]), max(stop - alarm.n_rows, board.oldest + 1)
+    found = figures(columns, alarm.c, move, (start - 1, start), (start, stop))
+    low, high = (
+        float(signal["origin"] + signal["unit"] * end)
+        for end in usual_range(signal, part.table, alarm.s, hour)
+    )
+    if alarm.c == GAP:
+        low, high = (float(signal["unit"] * np.expm1(end / signal["unit"])) for end in (low, high))
+    hours = tuple(one % 24 for one in range(hour - 23, hour + 1) if signal["odd_mask"] >> one % 24 & 1)
+    span = (columns.tracks[alarm.c].learned_from, start)
+    return replace(
+        found, usual=Interval(low, high), before=high if alarm.by > 0 else low, before_rows=span
+    ), hours
+
+
+def _finite(tokens: Any) -> Any:
+    numbers = as_floats(tokens)
+    return numbers[np.isfinite(numbers)]

@@ -1,0 +1,78 @@
+"""When a signal began to move, and when it came back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import rel_entr
+
+from ....core.counts import Floats
+from .board import History
+
+_RAMP_ROWS, _RAMP_LEAD = 32, 1.03  # a ramp is at least this long, and explains this much more than a step
+
+
+@dataclass(frozen=True, slots=True)
+class Onset:
+    row: int
+    is_gradual: bool = False
+
+
+def find_onset(history: History, s: int, usual: float, is_flag: bool, direction: float, reach: int) -> Onset:
+    """The likeliest start, within the last `reach` rows, of a step or a ramp away from the `usual` mean."""
+    edges = history.edges[history.edges >= history.edges[-1] - reach]
+    sums, sizes = history.sums[len(history.sums) + 1 - len(edges) :, s], np.diff(edges)
+    starts, lengths = edges[:-1], edges[-1] - edges[:-1]
+    offsets = (sums - usual * sizes) * direction
+    since = _from_each(offsets)
+    as_step = np.maximum(since, 0) ** 2 / lengths
+    weighted = _from_each(offsets * (starts - edges[-1] + sizes / 2)) + lengths * since
+    as_ramp = np.maximum(weighted, 0) ** 2 / (lengths**3 / 3)
+    ramp = int(as_ramp.argmax())
+    if lengths[ramp] >= _RAMP_ROWS and as_ramp[ramp] > _RAMP_LEAD * as_step.max():
+        return Onset(int(starts[ramp]), True)
+    if is_flag:
+        as_step = (
+            (since > 0) * lengths * _divergence(_from_each(sums) / lengths, min(max(usual, 1e-5), 1 - 1e-5))
+        )
+    return Onset(int(starts[as_step.argmax()]))
+
+
+def split_score(series: Floats, n_before: int, is_flag: bool) -> float:
+    """The squared z of the difference between a series' first rows and the rest, if rows were independent."""
+    before, after = series[:n_before], series[n_before:]
+    if not len(before) or not len(after):
+        return 0.0
+    if is_flag:
+        return 2 * sum(len(part) * float(_divergence(part.mean(), series.mean())) for part in (before, after))
+    variance = (before.var() * len(before) + after.var() * len(after)) / len(series)
+    return float(
+        (after.mean() - before.mean()) ** 2 / (variance + 1e-12) / (1 / len(before) + 1 / len(after))
+    )
+
+
+def find_end(series: Floats, usual: float, direction: float, is_flag: bool) -> tuple[int, float]:
+    """How many of a series' rows were away from `usual`, and the log odds that the rest are back rather than away."""
+    offsets, lengths = (series - usual) * direction, np.arange(1, len(series) + 1)
+    sums = offsets.cumsum()
+    end = int((np.maximum(sums, 0) ** 2 / lengths).argmax()) + 1
+    # Whatever is nearer to how it was then than to what is usual still belongs to it.
+    end = max(end, len(series) - int((sums - lengths * sums[end - 1] / end / 2)[::-1].argmax()))
+    away, rest = series[:end].mean(), series[end:]
+    if not len(rest):
+        return end, 0.0
+    if is_flag:
+        away, usual = (min(max(share, 1e-3), 1 - 1e-3) for share in (away, usual))
+        return end, len(rest) * float(_divergence(rest.mean(), away) - _divergence(rest.mean(), usual))
+    gain = (rest.mean() - away) ** 2 - (rest.mean() - usual) ** 2
+    return end, float(len(rest) * gain / (2 * rest.var() + 1e-12))
+
+
+def _from_each(values: Floats) -> Floats:
+    return values[::-1].cumsum()[::-1]
+
+
+def _divergence(share: Floats | float, expected: float) -> Floats:
+    share = np.clip(share, 0, 1)
+    return rel_entr(share, expected) + rel_entr(1 - share, 1 - expected)  # type: ignore[no-any-return]

@@ -1,0 +1,140 @@
+"""What a column is, judging by its latest values: categories, many values, a measure or a counter."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ....core.counts import Floats
+from ....core.state import stored
+from ....core.tokens import MISSING, Tokens, as_floats
+from ..parameters import (
+    FEW_NUMBERS,
+    FEWEST_COUNTS,
+    GAUGES,
+    HEAVY_SHARE,
+    LEAST_RATE,
+    LEAST_STEPS,
+    MAX_VALUES,
+    ONE_WAY,
+)
+from .layout import CATEGORY, COUNTER, MANY, MEASURE
+
+_LAST_MOVES = 12  # that show a number's precision
+
+
+@stored("reading")
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """`values` get signals of their own. The other fields are for numbers, or for a counter's steps."""
+
+    kind: int
+    values: Tokens = field(default_factory=lambda: np.empty(0, np.int64))
+    has_order: bool = False
+    direction: float = 0.0
+    origin: float = 0.0
+    unit: float = 1.0
+    least: float = 0.0  # a smaller move is too small to matter
+    resolution: float = 0.0
+
+
+def read(name: Hashable, declared: str | None, tokens: Tokens, known: Tokens, is_first_day: bool) -> Reading:
+    """`tokens` are the latest values in order, and `known` those from before them that are still remembered."""
+    tokens = tokens[tokens != MISSING]
+    values, counts = np.unique(tokens, return_counts=True)
+    everything = np.union1d(values, known)
+    is_number = np.isfinite(as_floats(values))
+    numbers = as_floats(tokens)[np.isfinite(as_floats(tokens))]
+    levels = np.sort(as_floats(everything)[np.isfinite(as_floats(everything))])
+    n_singles = int((counts == 1).sum())
+    is_numeric = len(numbers) > 0 and 2 * len(levels) >= len(everything) and declared != "category"
+    if is_numeric and (declared == "number" or _is_measure(name, numbers, levels, n_singles, is_first_day)):
+        words = everything[~np.isfinite(as_floats(everything))][: MAX_VALUES // 2]
+        return _of_numbers(numbers, levels, words, values[is_number], counts[is_number])
+    if len(everything) > MAX_VALUES or n_singles > max(len(tokens) / 2, FEW_NUMBERS):
+        return Reading(MANY, values[counts >= max(HEAVY_SHARE * len(tokens), 4)])
+    return Reading(CATEGORY, everything, _has_order(values.searchsorted(tokens), counts))
+
+
+def _is_measure(name: Hashable, numbers: Floats, levels: Floats, n_singles: int, is_first_day: bool) -> bool:
+    is_fractional = bool((levels % 1).any())
+    if any(gauge in str(name).lower().rpartition(".")[2] for gauge in GAUGES) and levels[-1] != 1:
+        return True
+    if len(levels) < 3:  # a figure for the day only seems constant until a day has passed
+        return is_fractional and is_first_day and len(levels) == 2
+    gaps, steps = np.diff(levels), np.abs(np.diff(numbers))
+    moves = steps[steps > 0]
+    is_graded = np.median(gaps) < 1.01 * gaps.min() and gaps.max() < 3.5 * gaps.min()
+    if len(levels) > FEW_NUMBERS:  # codes, such as ports, are scattered and recur
+        return is_graded or is_fractional or len(levels) > MAX_VALUES // 2 or n_singles > len(numbers) / 100
+    if is_fractional and len(moves) < len(levels):  # it never comes back to a value
+        return True
+    # Neighbours follow each other, without going round as the steps of a cycle do.
+    return bool(is_graded and moves.max(initial=0) < (len(levels) - 1.5) * gaps.min()) or (
+        len(levels) > 5 and is_graded
+    )
+
+
+def _of_numbers(numbers: Floats, levels: Floats, words: Tokens, values: Tokens, counts: Tokens) -> Reading:
+    steps = np.diff(numbers)
+    moves = steps[steps != 0]
+    if direction := _direction(moves):
+        steps = steps[steps * direction >= 0]
+        rate = float(steps.mean())
+        return Reading(COUNTER, words, False, direction, rate, abs(rate), LEAST_RATE * abs(rate))
+    origin = float(np.median(numbers))
+    if len(levels) == 1:
+        return Reading(
+            MEASURE, words, origin=origin, unit=abs(origin) or 1, least=LEAST_RATE * abs(origin) / 2
+        )
+    # A number that keeps coming back to rest at one value, such as 0, is not stuck there.
+    by_size = np.argsort(as_floats(values))
+    padded = np.pad(counts[by_size], 1)
+    is_rest = padded[1:-1] >= np.maximum(
+        4 * np.maximum(padded[:-2], padded[2:]), HEAVY_SHARE * len(numbers) + 4
+    )
+    rests = values[by_size][is_rest] if len(levels) > FEW_NUMBERS else values[:0]
+    stillness = 1 - len(moves) / max(len(steps), 1)
+    smallest = float(np.diff(levels).min())
+    return Reading(
+        MEASURE,
+        np.union1d(words, rests),
+        origin=origin,
+        unit=float(np.abs(numbers - origin).mean()) or smallest,
+        least=LEAST_STEPS * smallest * stillness**2,
+        resolution=resolution(numbers),
+    )
+
+
+def _direction(moves: Floats) -> float:
+    """Which way a counter counts, or 0 if this is none. It may start over, in one leap."""
+    if len(moves) < FEWEST_COUNTS:
+        return 0.0
+    direction = float(np.sign(np.median(moves)))
+    is_back = moves * direction <= 0
+    if is_back.mean() > 1 - ONE_WAY or (is_back[1:] & is_back[:-1]).any():
+        return 0.0
+    return direction * bool((np.abs(moves[is_back]) > FEWEST_COUNTS * abs(np.median(moves))).all())
+
+
+def resolution(numbers: Floats) -> float:
+    """The finest of the last moves, if they all are whole multiples of it. Otherwise 0."""
+    steps = np.abs(np.diff(numbers[np.isfinite(numbers)]))
+    moves = steps[steps > 0][-_LAST_MOVES:]
+    if len(moves) < _LAST_MOVES // 3:
+        return 0.0
+    multiples = moves / moves.min()
+    return float(moves.min()) if np.abs(multiples - multiples.round()).max() < 1e-3 else 0.0
+
+
+def _has_order(codes: Tokens, counts: Tokens) -> bool:
+    """Whether a value tells anything about the next different one."""
+    n_values, changes = len(counts), np.flatnonzero(np.diff(codes))
+    if n_values < 3:
+        return False
+    pairs, seen = np.unique(codes[changes] * n_values + codes[changes + 1], return_counts=True)
+    previous, current, shares = pairs // n_values, pairs % n_values, counts / counts.sum()
+    expected = np.bincount(previous, seen)[previous] * shares[current] / (1 - shares[previous])
+    return bool(2 * (seen * np.log(seen / expected)).sum() > 4 * len(pairs) + 20)

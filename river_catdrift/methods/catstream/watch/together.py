@@ -1,0 +1,140 @@
+"""What a change did to the clusters' shares, to values within clusters, and to values that go together."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....core.counts import g_statistic
+from ....core.tokens import MISSING, as_floats
+from ....core.values import Interval
+from ....evolution import Finding, ShareChange, ValueChange
+from ..parameters import FEW_NUMBERS, SUPPORT
+from ..states import Fit
+from .change import Change
+from .columns import Columns
+from .layout import CATEGORY, LABEL, MEASURE, ODD, TICK, VALUE
+
+_SUSPECTS = 4
+_WITHIN = 0.85  # of a value's gain must be in one cluster, for the change to be that cluster's
+
+
+def share_changes(columns: Columns, fit: Fit, onset: int) -> tuple[ShareChange, ...]:
+    """The clusters whose shares moved, the clearest first."""
+    if not fit.ids:
+        return ()
+    history, n_rows = columns.history(LABEL), columns.board.n_rows
+    first, onset = int(history.edges[0]), history.edge_from(onset)
+    if not first < onset < n_rows:
+        return ()
+    is_lane = columns.part(LABEL).signals["role"] == VALUE
+    before, after = history.mean(first, onset)[is_lane], history.mean(onset, n_rows)[is_lane]
+    moved, ids = np.abs(np.arcsin(after**0.5) - np.arcsin(before**0.5)), [*fit.ids, -1]
+    return tuple(
+        ShareChange(ids[lane], float(before[lane]), float(after[lane]), fit.names[lane])
+        for lane in np.argsort(-moved, kind="stable").tolist()
+        if moved[lane] > moved.max() / 4
+    )
+
+
+def value_changes(columns: Columns, c: int, found: Finding) -> list[ValueChange]:
+    """The value of a column that gained most, and the one that lost most. They may belong to one cluster."""
+    board, start = columns.board, found.after_rows[0]
+    first = max(columns.tracks[c].calm_from, board.oldest)
+    if found.given is not None or start <= first:
+        is_share = found.what in ("share", "new value", "missing")
+        return [
+            ValueChange(found.attribute, found.value, found.before, found.after, given=found.given)
+        ] * is_share
+    values, holds = _indicators(columns, c, first, start - first)
+    before, after = holds[: start - first], holds[start - first :]
+    gains = after.mean(axis=0) - before.mean(axis=0)
+    rise, fall, cluster = int(gains.argmax()), int(gains.argmin()), None
+    if len(columns.ids) > 1 and gains[rise] > 0:
+        lanes = as_floats(board.tokens(LABEL, first)).astype(np.intp)
+        was, now = lanes[: start - first], lanes[start - first :]
+        lost = np.bincount(was, before[:, fall], len(columns.ids) + 1)
+        lane = int(np.bincount(now, after[:, rise], len(lost)).argmax())
+        others_before, others_after = before[was != lane, rise], after[now != lane, rise]
+        expected = others_before.mean() if len(others_before) else 0
+        is_within = (others_after - expected).sum() < (1 - _WITHIN) * gains[rise] * len(after)
+        if is_within and len(others_after) >= TICK // 2 and lane < len(columns.ids) and lost[lane]:
+            own = after[now == lane].mean(axis=0) - before[was == lane].mean(axis=0)
+            if own[rise] > gains[rise]:
+                before, after, cluster = before[was == lane], after[now == lane], columns.ids[lane]
+                fall = int(own.argmin())
+    return [
+        ValueChange(
+            found.attribute, values[v], float(before[:, v].mean()), float(after[:, v].mean()), cluster
+        )
+        for v in dict.fromkeys((rise, fall))
+    ]
+
+
+def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
+    """A value that goes with another column's differently now, in a column whose values have become odd."""
+    columns, board, onset = change.columns, change.columns.board, change.onset
+    first = max(columns.tracks[LABEL].calm_from, board.oldest)
+    usable = [c for c in columns.watched() if columns.kind(c) in (CATEGORY, MEASURE)]
+    if onset - first < 4 * TICK or len(usable) < 2:
+        return None
+    parts = {c: _indicators(columns, c, first, onset - first) for c in usable}
+    owners = np.repeat(usable, [len(values) for values, _ in parts.values()])
+    values, holds = (
+        [v for some, _ in parts.values() for v in some],
+        np.hstack([some for _, some in parts.values()]),
+    )
+    suspects = np.flatnonzero(
+        np.isin(owners, sorted(usable, key=lambda c: -change.strength(c, ODD))[:_SUSPECTS])
+    )
+    tables = []
+    for rows in (holds[: onset - first], holds[onset - first :]):
+        both = rows[:, suspects].T.astype(np.float32) @ rows.astype(np.float32)
+        tables.append(np.stack([both, rows.sum(axis=0) - both], axis=-1).astype(float))
+    scores = g_statistic(*tables) * (owners[suspects, None] != owners) * (tables[1].sum(axis=-1) >= TICK)
+    shares = [table[..., 0] / np.maximum(table.sum(axis=-1), 1) for table in tables]
+    # "It no longer goes with" is plainer than its mirror image.
+    row, given = np.unravel_index((scores * np.where(shares[1] < shares[0], 1.5, 1)).argmax(), scores.shape)
+    c, other = int(owners[suspects[row]]), int(owners[given])
+    swing = max(columns.part(one).longest_swing() for one in (c, other))
+    if scores[row, given] / swing < SUPPORT + 2 * math.log(scores.size):
+        return None
+    found = Finding(
+        attribute=columns.name(c),
+        what="share",
+        value=values[suspects[row]],
+        given=(columns.name(other), values[given]),
+        before=float(shares[0][row, given]),
+        after=float(shares[1][row, given]),
+        before_rows=(first, onset),
+        after_rows=(onset, board.n_rows),
+    )
+    return c, found, float(scores[row, given])
+
+
+def _indicators(columns: Columns, c: int, start: int, n_before: int) -> tuple[list[Any], NDArray[np.bool_]]:
+    """A column's commonest values, or a number's two halves, and which of the rows since `start` hold each."""
+    tokens = columns.board.tokens(c, start)
+    numbers = as_floats(tokens)
+    is_number = np.isfinite(numbers) & (columns.kind(c) >= MEASURE)
+    distinct, counts = np.unique(tokens[~is_number], return_counts=True)
+    late = np.isin(distinct, tokens[n_before:]) * len(tokens)
+    distinct = distinct[
+        np.sort(np.argsort(-counts - late * (columns.kind(c) == CATEGORY), kind="stable")[: 4 * FEW_NUMBERS])
+    ]
+    values = columns.encoder.attribute(columns.name(c), distinct).values
+    values, holds = (
+        [None if t == MISSING else v for t, v in zip(distinct.tolist(), values)],
+        [tokens == t for t in distinct],
+    )
+    if is_number.any():
+        parts = [part[np.isfinite(part)] for part in (numbers[:n_before], numbers[n_before:])]
+        middle = np.mean([np.median(part) for part in parts if len(part)])
+        for half in (is_number & (numbers <= middle), is_number & (numbers > middle)):
+            if half.any():
+                values.append(Interval(float(numbers[half].min()), float(numbers[half].max())))
+                holds.append(half)
+    return values, np.column_stack(holds)

@@ -1,0 +1,144 @@
+"""The drift half of the default method, as the engine sees it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ....core.blocks import CELL, Block
+from ....core.counts import Floats, Labels
+from ....core.encoder import Encoder
+from ....core.state import stored
+from ....core.tokens import Tokens, as_floats
+from ....evolution import Event
+from ..parameters import GENERATION_DAYS, GENERATION_ROWS, TESTS_PER_SIGNAL
+from ..states import Fit, States
+from .columns import FOR_GOOD, Columns
+from .incidents import Incidents
+from .layout import FIRST_SLOT, NO_HOUR, TIME
+from .scan import take_row, take_rows
+
+_GENERATION_HOURS = 24 * GENERATION_DAYS
+
+
+@stored("watch")
+class Watch:
+    """Takes each row at once, in a compiled loop that stops only when something needs attention."""
+
+    def __init__(
+        self, encoder: Encoder, rows_per_false_alarm: float, types: Mapping[Hashable, str], n_rows: int = 0
+    ) -> None:
+        self.columns = Columns(encoder, types, n_rows)
+        self.incidents = Incidents(self.columns)
+        self.rate = rows_per_false_alarm
+        self.generation = n_rows, NO_HOUR  # the row and the hour at which it began
+        self.hours_generation = NO_HOUR
+        self.needs_attention = False
+        self._plan()
+
+    def _restore(self) -> None:
+        self._board = self.columns.board
+        self._row_size = len(self.columns.slots) * CELL.itemsize
+
+    @property
+    def rows_per_false_alarm(self) -> float:
+        return self.rate
+
+    @rows_per_false_alarm.setter
+    def rows_per_false_alarm(self, value: float) -> None:
+        self.rate = value
+        self._plan()
+
+    def learn_row(self, row: bytes, lane: int, lead: float, t: float) -> bool:
+        """Returns whether `attend` must be called."""
+        if len(row) != self._row_size:
+            self._follow_slots()
+        while take_row(*self._board.arrays, self.columns.is_odd, row, lane, lead, t):  # type: ignore[call-arg]
+            if not self._admit():
+                return True
+        return False
+
+    def learn_block(self, block: Block, lanes: Labels, leads: Floats, times: Floats) -> int:
+        """Take rows until one `needs_attention`, and return how many were taken."""
+        self._follow_slots()
+        board, start = self._board, self._board.n_rows
+        rows = [
+            np.require(array, requirements="CW") for array in (block.tokens, block.codes, lanes, leads, times)
+        ]
+        while True:
+            stopped = take_rows(*board.arrays, self.columns.is_odd, *rows, board.n_rows - start)  # type: ignore[call-arg]
+            if not stopped or not self._admit():
+                self.needs_attention = stopped
+                return board.n_rows - start
+
+    def attend(self, states: States) -> list[Event]:
+        board, events = self._board, []
+        if board.head["has_fired"]:
+            events += self.incidents.on_alarms(states)
+        events += self.incidents.check()
+        if board.n_rows >= self.columns.next_reading():
+            self.columns.read_again()
+        self._forget()
+        self._plan()
+        return events
+
+    def adopt(self, fit: Fit) -> None:
+        self.columns.adopt(fit)
+        self._plan()
+
+    def latest(self) -> Tokens:
+        """The latest rows, by the encoder's slots."""
+        self._follow_slots()
+        return self._board.tokens(slice(FIRST_SLOT, None), self._board.oldest)
+
+    def core(self) -> dict[str, Any]:
+        return {
+            "n_rows": self._board.n_rows,
+            "tokens": self.latest(),
+            "times": as_floats(self._board.tokens(TIME, self._board.oldest)),
+            "past": [],
+            "open": [],
+            "n_incidents": self.incidents.n_told,
+        }
+
+    def _follow_slots(self) -> None:
+        self.columns.follow_slots()
+        self._restore()
+
+    def _admit(self) -> bool:
+        """Add the signal that the loop stopped for, if that is why it stopped."""
+        head = self._board.head
+        if (c := int(head["unknown"])) < 0:
+            return False
+        head["unknown"] = -1
+        self.columns.admit(c)
+        self._plan()
+        return True
+
+    def _forget(self) -> None:
+        n_rows, hour = self._board.n_rows, int(self._board.head["hour"])
+        row_began, hour_began = self.generation
+        if not 0 <= hour - self.hours_generation < _GENERATION_HOURS:
+            self._board.all.fade_hours()
+            self.hours_generation = hour
+        if hour_began == NO_HOUR or hour < hour_began:
+            self.generation = row_began, hour_began = row_began, hour
+        # With times, a generation is some weeks, unless that is very few rows or very many.
+        is_old = hour == NO_HOUR or hour - hour_began >= _GENERATION_HOURS
+        if n_rows - row_began >= GENERATION_ROWS * (32 if not is_old else 1 if hour == NO_HOUR else 1 / 8):
+            self._board.all.fade(n_rows)
+            self.generation = n_rows, hour
+
+    def _plan(self) -> None:
+        self._restore()
+        head, n_rows, step = self._board.head, self._board.n_rows, GENERATION_ROWS // 8
+        head["surprise"] = math.log(self.rate * TESTS_PER_SIGNAL * self.columns.n_tested())
+        head["due"] = min(
+            self.incidents.next_check(), self.columns.next_reading(), n_rows // step * step + step
+        )
+        head["due_hour"] = (
+            FOR_GOOD if self.hours_generation == NO_HOUR else self.hours_generation + _GENERATION_HOURS
+        )
