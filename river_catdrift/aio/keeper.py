@@ -11,7 +11,7 @@ from typing import Any
 
 from ..core import state
 from ..core.errors import StateError
-from ..evolution import Drift, Event, Rejected, Silent
+from ..evolution import Drift, Event, Recovered, Rejected, Silent
 from ..io.store import RECENT_EVENTS, Store
 from .alarms import Alarms
 from .crew import Crew, LocalCrew
@@ -153,7 +153,9 @@ class Keeper:
         self.unsent += events
         self.unseen += events
         if self.durable:
-            self._recent += [event for event in events if isinstance(event, Drift | Silent | Rejected)]
+            self._recent += [
+                event for event in events if isinstance(event, Drift | Recovered | Silent | Rejected)
+            ]
         self._busy += time.perf_counter() - started
         self.sound = True
         return result

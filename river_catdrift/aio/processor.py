@@ -34,13 +34,14 @@ class Processor(Queries):
         The field that names a row's model. For MQTT messages it may also be `"topic"`, `"topic:N"` for
         level N of the topic, or `"topic:auto"`: a model per topic, but one for all the bare values.
     time
-        The field that holds a row's time. Without it, that is when the row arrived.
+        The field that holds a row's time. Without it, that is when the row arrived, if the source is live.
     ignore
         Fields that the model doesn't see, besides those two.
     labels, outliers
         Whether to report a `Labelled` for each row, and an `Outlier` for each row that fits no cluster.
     routine
-        Whether to report cycles, such as day and night: routine drifts, and clusters that come and go.
+        Whether to report cycles, such as day and night: routine drifts, their ends, and clusters that come
+        and go.
     state
         A folder in which everything is kept, so that a later run goes on from this one, even after a crash.
     sinks

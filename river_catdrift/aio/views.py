@@ -107,7 +107,7 @@ class StoredModels(Models):
         return self._fleet.find(key)
 
     def recent(self, type: str) -> list[dict[str, Any]]:
-        """The last 1,000 events of type "drift", "silent" or "rejected", as JSON objects, oldest first."""
+        """The last 1,000 events of type "drift", "recovered", "silent" or "rejected", as JSON, oldest first."""
         return [identified(event) for event in self._store.events(type)]
 
     def __enter__(self) -> Self:

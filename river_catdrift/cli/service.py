@@ -145,7 +145,7 @@ def status(folder: Path, key: str | None = None) -> None:
         clusters: dict[Hashable, dict[int, Cluster]] = {m.key: m.learner.clusters() for m in members}
         recent = {
             kind: [e for e in stored.recent(kind) if key is None or str(e["key"]) == key][-_EVENTS_SHOWN:]
-            for kind in ("drift", "silent", "rejected")
+            for kind in ("drift", "recovered", "silent", "rejected")
         }
         progress = stored.progress
         updated = moment(progress.time) if progress.time else None
@@ -174,9 +174,15 @@ def status(folder: Path, key: str | None = None) -> None:
         output.clusters(clusters)
         if silent := [str(member.key or "the feed") for member in members if member.rhythm.silent]:
             output.note(f"Silent now: {', '.join(silent)}.")
-        for kind, title in (("drift", "Recent drifts"), ("rejected", "Recently rejected")):
-            for position, event in enumerate(recent[kind][-10 if kind == "drift" else -3 :]):
-                if position == 0:
-                    output.note(f"{title}:")
-                who = "" if event["key"] is None or kind == "rejected" else f"{event['key']}: "
-                output.note(f"  {event['time'][:19].replace('T', ' ')}  {who}{event['explanation']}")
+        changes = sorted(recent["drift"] + recent["recovered"], key=lambda e: (e["time"], e["row"]))
+        for title, events in (
+            ("Recent drifts", changes[-10:]),
+            ("Recently rejected", recent["rejected"][-3:]),
+        ):
+            if events:
+                output.note(f"{title}:")
+            for event in events:
+                who = "" if event["key"] is None or event["type"] == "rejected" else f"{event['key']}: "
+                tag = "recovered" if event["type"] == "recovered" else event.get("severity")
+                when = event["time"][:19].replace("T", " ")
+                output.note(f"  {when}  {f'{tag:9}  ' if tag else ''}{who}{event['explanation']}")

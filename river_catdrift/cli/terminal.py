@@ -10,13 +10,14 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Column, Table
 
-from ..evolution import Cluster, Event
+from ..evolution import Cluster, Drift, Event
 from .text import counted, printable
 
 _MOST_REJECTED = 10
 _MOST_KEYS = 8
 _MOST_CLUSTERS = 20
-_STYLES = {"drift": "bold yellow", "silent": "bold yellow", "rejected": "red", "set_aside": "cyan"}
+_SEVERITY_STYLES = {"high": "bold red", "medium": "bold yellow", "low": "yellow"}
+_STYLES = {"recovered": "green", "silent": "bold yellow", "rejected": "red", "set_aside": "cyan"}
 _SCORES = ("purity", "adjusted Rand", "pairwise F", "clusters per class")
 _ROUTINE = ("evolved", "dormant", "returned")  # a drift's sentence has those that matter
 
@@ -42,14 +43,17 @@ class Terminal:
         when = f"{event.time:%Y-%m-%d %H:%M:%S}" if event.time else f"row {event.row:>9,}"
         if event.type == "rejected" and not event.time:
             when = " " * len(when)  # its sentence has the line, which is not the row
+        label, style = event.type.replace("_", " "), _STYLES.get(event.type)
+        if isinstance(event, Drift):
+            label, style = f"drift {event.severity}", _SEVERITY_STYLES[event.severity]
         grid = Table.grid(
             Column(style="dim", no_wrap=True),
-            Column(style=_STYLES.get(event.type, "dim"), width=9),
-            Column(style="" if event.type in _STYLES else "dim", overflow="fold"),
+            Column(style=style or "dim", width=12),
+            Column(style="" if style else "dim", overflow="fold"),
             padding=(0, 2),
         )
         who = "" if event.key is None or event.type == "silent" else f"{event.key}: "
-        grid.add_row(when, event.type.replace("_", " "), printable(f"{who}{event}"))
+        grid.add_row(when, label, printable(f"{who}{event}"))
         self._console.print(grid)
 
     def progress(self, rows: int, fraction: float | None) -> None:

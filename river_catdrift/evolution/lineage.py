@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.state import stored
-from .drifts import DriftKind
+from .drifts import DriftKind, Recovered
 from .events import ClusterEvent, Evolved, Merged, Split
 
 MAX_WINDOWS = 40
 MAX_EVENTS = 200
+MAX_RECOVERIES = 100
 MAX_PERIODS = 160
 _MAX_STAMPS = 512
 
@@ -62,8 +63,11 @@ class Lineage:
         The last 40 windows.
     events
         The last 200 births, splits, merges, links, disappearances and returns.
+    recoveries
+        The last 100 `Recovered` events.
     """
 
+    recoveries: tuple[Recovered, ...] = ()
     # The window that was open when the model was rebuilt from its stored core. The next one continues it.
     carried: Window | None = None
 
@@ -88,6 +92,9 @@ class Lineage:
         self._current = _joined(self.carried, window) if window else self.carried
         return self
 
+    def add_recovery(self, event: Recovered) -> None:
+        self.recoveries = (*self.recoveries, event)[-MAX_RECOVERIES:]
+
     def carry(self, window: Window | None) -> None:
         if window:
             self.carried = _joined(self.carried, window)
@@ -100,7 +107,8 @@ class Lineage:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Lineage) and all(
-            getattr(self, name) == getattr(other, name) for name in ("windows", "events", "outline")
+            getattr(self, name) == getattr(other, name)
+            for name in ("windows", "events", "recoveries", "outline")
         )
 
     def __repr__(self) -> str:

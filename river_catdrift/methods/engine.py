@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.values import Row
-from ..evolution import Cluster, ClusterEvent, Drift, Event, Lineage, Window
+from ..evolution import Cluster, ClusterEvent, Drift, Event, Lineage, Recovered, Window
 
 MAX_DRIFTS = 100
 
@@ -60,5 +60,7 @@ class Engine(abc.ABC):
             if isinstance(event, Drift):
                 self.drifts.append(event)
                 self.n_drifts += 1
+            elif isinstance(event, Recovered):
+                self.lineage.add_recovery(event)
             elif isinstance(event, ClusterEvent):
                 self.lineage.events.append(event)

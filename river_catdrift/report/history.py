@@ -14,9 +14,21 @@ import numpy as np
 
 from ..base import Model
 from ..cluster import KModes
-from ..evolution import Born, Cluster, ClusterEvent, Dormant, Drift, Event, Evolved, Period, Silent, Window
+from ..evolution import (
+    Born,
+    Cluster,
+    ClusterEvent,
+    Dormant,
+    Drift,
+    Event,
+    Evolved,
+    Period,
+    Recovered,
+    Silent,
+    Window,
+)
 from ..evolution.events import called
-from ..evolution.wording import condition
+from ..evolution.wording import clock, condition
 from .style import CLUSTER_FILLS, OTHER_FILL, OUTLIER_FILL, Fill, clipped
 
 ROUTINE_WEIGHT = 0.1
@@ -48,6 +60,8 @@ class History:
         drifts = {(event.row, event.kind): event for event in events if isinstance(event, Drift)}
         self.drifts = [drifts[place] for place in sorted(drifts)]
         self.n_drifts = max(model.n_drifts, len(self.drifts))
+        recoveries = [*self.lineage.recoveries, *(event for event in events if isinstance(event, Recovered))]
+        self.recoveries: dict[int | None, Recovered] = {event.incident: event for event in recoveries}
         # A silence is over once another row has come.
         silences = [event for event in events if isinstance(event, Silent) and event.row >= self.n_rows - 1]
         self.silence = silences[-1] if silences else None
@@ -58,6 +72,7 @@ class History:
         stamps = dict(self.lineage.stamps.tolist())
         if stamps:
             stamps |= {drift.row: _seconds(drift.time) for drift in self.drifts if drift.time}
+            stamps |= {drift.onset: _seconds(drift.onset_time) for drift in self.drifts if drift.onset_time}
         rows = sorted(stamps)
         seconds = np.maximum.accumulate([stamps[row] for row in rows])
         return (np.array(rows), seconds) if rows and seconds[-1] > seconds[0] else ((), ())
@@ -83,6 +98,19 @@ class History:
 
     def when(self, row: int) -> str:
         return date_text(self.time(row), self.span) if self.timed else f"row {row:,}"
+
+    def began(self, drift: Drift) -> str:
+        """A drift may know its time where the lineage has none."""
+        if drift.onset_time is None or self.timed:
+            return self.when(drift.onset)
+        return date_text(drift.onset_time, dt.timedelta.max)
+
+    def findings(self, drift: Drift) -> list[str]:
+        """A sentence for each of a drift's findings, unless its explanation is the only one's."""
+        if len(drift.findings) < 2:
+            return []
+        since = f"row {drift.onset}" if drift.onset_time is None else clock(drift.onset_time, None)
+        return [f"{finding.describe(since)}." for finding in drift.findings]
 
     @cached_property
     def active(self) -> list[Cluster]:

@@ -50,7 +50,7 @@ class Report:
     drifts
         A model remembers its last 100 drifts. To explain older ones too, pass the events that you collected:
         all in one iterable, where each has its `key`, or in a dict by key. A `Silent` event marks its key as
-        silent, and other events are ignored.
+        silent, a `Recovered` marks its drift as over, and other events are ignored.
 
     Examples
     --------

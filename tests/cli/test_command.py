@@ -277,6 +277,7 @@ def test_a_terminal_gets_sentences_and_no_commands_from_the_data():
                 shown += chunk
     os.close(screen)
     assert all(text in shown for text in (b"3,000 rows learned", b"what sets it apart", b"purity", b"[/red]"))
+    assert b"drift high" in shown
     assert b"\x1b]0;" not in shown
     assert b'"type"' not in shown
 

@@ -1,4 +1,5 @@
 import dataclasses
+import datetime as dt
 import html
 import json
 import re
@@ -14,7 +15,7 @@ from river.compose import Discard
 from river.datasets import Phishing
 
 from river_catdrift import cluster, compose, datasets, drift
-from river_catdrift.evolution import Drift, Interval, Silent, ValueChange
+from river_catdrift.evolution import Drift, Finding, Interval, Recovered, Silent, ValueChange
 from river_catdrift.report import Report
 
 MODELS = [
@@ -233,3 +234,18 @@ def test_attributes_that_were_set_aside_are_named():
 
 def test_of_equal_changes_the_lasting_one_is_the_largest(device):
     assert "The largest changes: 2 " in text(Report(device(*"abcccdef")))
+
+
+def test_a_drift_shows_its_severity_onset_findings_and_end(device):
+    rows = {"before_rows": (0, 5), "after_rows": (5, 8)}
+    findings = tuple(
+        Finding(attribute=f"<b>{n}", what="missing", before=0, after=1, **rows) for n in range(5)
+    )
+    began = dt.datetime(2026, 3, 1, 14, 5, tzinfo=dt.UTC)
+    facts = {"onset": 5, "onset_time": began, "incident": 3}
+    change = Drift(row=7, kind="attribute", findings=findings, severity="medium", **facts)
+    over = Recovered(row=15, end=9, **facts)
+    shown = text(Report(device("on", "on", timed=False), drifts=[change, over]))
+    assert "1 Mar 2026, 14:05 attribute changed medium severity over" in shown
+    assert all(finding.describe("2026-03-01 14:05 UTC") in shown for finding in findings)
+    assert str(over) in shown

@@ -1,4 +1,4 @@
-"""Silences, checks between batches and routine cycles, all by the time in the data."""
+"""Silences and routine cycles, all by the time in the data."""
 
 import asyncio
 import random
@@ -113,21 +113,6 @@ async def test_a_live_feed_that_stops_is_reported_without_further_rows():
             processor.stop()
 
 
-async def test_a_slow_feed_is_checked_at_the_same_rows_however_it_is_cut(run, stream):
-    rows = [{**row, "t": MONDAY + 600 * i} for i, row in enumerate(stream(614))]
-    twin, expected = cluster.CatStream(), []
-    for i, row in enumerate(stream(614)):
-        if i:
-            twin.check()
-            expected += twin.events
-        twin.learn_one(row)
-        expected += twin.events
-    assert any(isinstance(event, Drift) for event in expected)
-    for size in (1, 5000):
-        _, events = await run(cluster.CatStream(), rows, time="t", mailbox_size=size)
-        assert [(e.type, e.row) for e in events] == [(e.type, e.row) for e in expected]
-
-
 async def test_routine_cycles_can_be_left_out(run, stream):
     rows = [row for day in range(5) for row in stream(2000, seed=day)]
     _, everything = await run(cluster.CatStream(), rows)
@@ -143,7 +128,8 @@ async def test_a_usual_state_at_unusual_hours_is_a_changed_routine(run, seed):
     for time in range(0, 20 * DAY, HOUR // 2):
         hour, left_on = time % DAY / HOUR + rng.gauss(0, 0.3), time > 15.5 * DAY
         rows.append({"t": MONDAY + time, "lamp": "on" if 18 < hour < 23 or (left_on and hour < 6) else "off"})
-    _, events = await run(cluster.CatStream(), rows, time="t")
+    processor, events = await run(cluster.CatStream(), rows, time="t")
     (found,) = [event for event in events if isinstance(event, Drift) and event.kind == "timing"]
     assert 16 < (found.time.timestamp() - MONDAY) / DAY < 16.25
     assert "lamp=on" in str(found) and set(found.hours) <= set(range(6))
+    assert found.row in [drift.row for drift in processor.model().drifts if drift.kind == "timing"]

@@ -121,7 +121,7 @@ def _each_row(runs: Tokens, repeats: NDArray[Any], reasons: list[str | None]) ->
     starts = np.cumsum(repeats, dtype=np.intp) - repeats
     rows = np.arange(repeats.sum(dtype=np.intp))[-_MAX_ROWS:]
     places = starts.searchsorted(rows, "right") - 1
-    tokens = runs[places]
+    tokens: Tokens = runs[places]
     for slot, reason in enumerate(reasons):
         numbers = as_floats(np.ascontiguousarray(runs[:, slot]))
         known = np.isfinite(numbers)
