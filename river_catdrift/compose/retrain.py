@@ -152,7 +152,12 @@ class _Classifier(RetrainOnDrift, base.Classifier): ...
 class _Regressor(RetrainOnDrift, base.Regressor): ...
 
 
-class _Clusterer(RetrainOnDrift, base.Clusterer): ...
+class _Clusterer(RetrainOnDrift, base.Clusterer):
+    @property
+    def centers(self) -> Any:
+        """Those of the model in use. River's clustering metrics refuse a model without them."""
+        clusterer: Any = unwrap_estimator(self.model)
+        return clusterer.centers
 
 
 class _AnomalyDetector(RetrainOnDrift, base.AnomalyDetector): ...

@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from .blocks import CELL, Block, LazyTokens, pack_cell, pack_number
 from .codebook import FIRST_CATEGORY, NEW_ATTRIBUTE, SKIPPED, Attribute, Codebook, Codes
 from .errors import RowError
+from .id_lists import IdLists
 from .memo import Memo, capacity_for
+from .spellings import Spellings
 from .state import stored
 from .table import Column, Table
 from .tokens import MISSING, TIME, Tokens, as_float, token
@@ -39,6 +41,7 @@ class _Cells(dict[Any, bytes]):
         "literal",
         "name",
         "spelled",
+        "spellings",
         "strangers",
         "unknown",
     )
@@ -48,6 +51,7 @@ class _Cells(dict[Any, bytes]):
         self.name, self.literal, self.strangers = name, encoder.is_literal(name), encoder._strangers
         self.unknown = SKIPPED if codebook.skips(name) else codebook.unspelled_code(name)
         self.spelled = self.unknown == codebook.unspelled_code(name)
+        self.spellings = encoder.spellings_apart(name)
         self.known = {MISSING: SKIPPED}
         self.edges: list[float] = []
         if place := codebook.find(name):
@@ -70,6 +74,8 @@ class _Cells(dict[Any, bytes]):
                 raise TypeError("a tuple is flattened like a list")
             value = raw if type(raw) is str else scalar(self.name, raw)
             one = token(value, literal=self.literal)
+            if self.spellings is not None:
+                one = self.spellings.token(value, one)
             code = self.known.get(one)
             if code is None and self.edges and (number := as_float(one)) == number:
                 code = self.first_bin + bisect_right(self.edges, number)
@@ -90,7 +96,8 @@ class Encoder:
     """Gives each attribute a slot, and codes its values by the current codebook.
 
     With `literal`, each value is a category as it stands. Otherwise lists are spread out, and text that spells
-    a number or a time is read as one, except in the attributes named as `categories`.
+    a number or a time is read as one, except in the attributes named as `categories`. `Spellings` and `IdLists`
+    are the exceptions to those two rules.
     """
 
     def __init__(self, *, literal: bool, categories: Iterable[Hashable] = ()) -> None:
@@ -104,6 +111,8 @@ class Encoder:
         self._restore()
 
     def _restore(self) -> None:
+        self.id_lists: IdLists = vars(self).get("id_lists") or IdLists()  # format 1 has none
+        self._apart: dict[Hashable, Spellings | None] = {}
         self._strangers: list[tuple[Hashable, int, Any]] = []
         self._template: dict[Hashable, Any] = dict.fromkeys(self.slots)
         self._cells: list[_Cells] = []  # built when the first row needs them, since batches don't
@@ -118,6 +127,13 @@ class Encoder:
     def is_literal(self, name: Hashable) -> bool:
         return self.literal or name in self.categories
 
+    def spellings_apart(self, name: Hashable) -> Spellings | None:
+        """None if, as in most attributes, no value's token depends on how it is spelled."""
+        if name not in self._apart:
+            place = None if self.is_literal(name) else self.codebook.find(name)
+            self._apart[name] = (Spellings(place[0]) or None) if place else None
+        return self._apart[name]
+
     def peek(self, x: Row) -> bytes:
         """Encode a row and learn nothing from it."""
         self._last = None
@@ -125,7 +141,7 @@ class Encoder:
             self._strangers.clear()
         if (width := len(self._cells)) < len(self.slots):
             width = self._build_cells()
-        if type(x) is dict:
+        if type(x) is dict and not self.id_lists.folded:
             try:
                 values = self._values_of(x) if len(x) == width else tuple((self._template | x).values())
                 row = None if self._rows is None else self._rows.get(values)
@@ -162,9 +178,16 @@ class Encoder:
         except (TypeError, ValueError):  # pd.NA and arrays refuse to compare
             just_peeked = False
         row = self._last_row if just_peeked else self.peek(x)
-        if len(row) > len(self._cells) * CELL.itemsize:
-            self._add_slots(sorted(self._new_names(self._flat(x)), key=name_order))
-            row = self.peek(x)
+        has_new_names = len(row) > len(self._cells) * CELL.itemsize
+        if has_new_names or self.id_lists.streaks:
+            flat = self._flat(x)
+            if not self.literal:
+                self.id_lists.learn(flat, self._template)
+                self.id_lists.fold(flat)
+            if new := self._new_names(flat):
+                self._add_slots(sorted(new, key=name_order))
+            if new or self.id_lists.folded:
+                row = self.peek(x)
         if self._strangers:
             for name, one, value in self._strangers:
                 self.spellings.setdefault(name, {}).setdefault(one, value)
@@ -172,6 +195,7 @@ class Encoder:
 
     def _flat(self, x: Row) -> dict[Hashable, Any]:
         flat = flatten(x, expand_lists=not self.literal)
+        self.id_lists.fold(flat)
         if (
             len(flat) > MAX_ATTRIBUTES
             and sum(scalar(*item) is not None for item in flat.items()) > MAX_ATTRIBUTES
@@ -194,6 +218,9 @@ class Encoder:
     def block(self, table: Table, start: int, stop: int, *, learning: bool) -> Block:
         """Encode some rows of a table, as `take` or else `peek` would."""
         columns = {name: column.cut(start, stop) for name, column in table.columns.items()}
+        for name in columns:
+            if columns[name].values and (apart := self.spellings_apart(name)):
+                columns[name] = apart.column(columns[name])
         first_rows = {
             name: int(present.argmax())
             for name in columns.keys() - self._template.keys()

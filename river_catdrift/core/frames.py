@@ -27,6 +27,11 @@ def as_frame(X: Any) -> nw.DataFrame[Any] | None:
     return frame
 
 
+def fits_numpy(dtype: nw.dtypes.DType) -> bool:
+    """NumPy has no integers of 128 bits."""
+    return dtype not in (nw.Int128, nw.UInt128)
+
+
 def column_length(columns: Mapping[Hashable, Any]) -> int:
     """The number of rows in a dict of columns."""
     for name, column in columns.items():

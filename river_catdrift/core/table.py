@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import RowError
-from .frames import as_frame, column_length
+from .frames import as_frame, column_length, fits_numpy
 from .tokens import LARGEST_EXACT_INT, MISSING, TIME, Tokens, of_numbers, token
-from .values import is_container, scalar
+from .values import is_container, list_of, scalar
 
 # Below this many rows, the work per column costs more than going row by row.
 FEWEST_ROWS = 96
@@ -110,7 +110,7 @@ def _column(name: Hashable, raw: Any, literal: bool) -> Column:
             raise _NotFlat
         if not literal and dtype in (nw.Datetime, nw.Date, nw.Time):
             return Column(np.array([TIME, MISSING]), raw.is_null().to_numpy().astype(np.int8))
-        if not (dtype.is_float() or (dtype.is_integer() and not raw.null_count())):
+        if not (dtype.is_float() or (dtype.is_integer() and fits_numpy(dtype) and not raw.null_count())):
             return _dictionary(name, *_factorize(raw), literal)
         raw = raw.cast(nw.Float64).to_numpy() if dtype.is_float() else raw.to_numpy()
     if isinstance(raw, np.ndarray) and raw.ndim == 1 and raw.dtype.kind in "iuf":
@@ -185,4 +185,6 @@ def _dictionary(name: Hashable, distinct: list[Any], index: NDArray[Any], litera
             distinct = [scalar(name, value) for value in distinct]
         except RowError:
             raise _NotFlat from None  # the row path says which row it is
+    if not literal and list_of(name) and any(value is True for value in distinct):
+        raise _NotFlat  # a list that was flattened already, whose labels may turn out to be ids
     return Column(np.array([token(value, literal=literal) for value in distinct], np.int64), index, distinct)

@@ -25,10 +25,10 @@ LARGEST_EXACT_INT = 2**53
 
 _SHORT_TEXT = 32
 _FLOAT, _INT = struct.Struct("<d"), struct.Struct("<q")
-# A leading zero marks a code, such as a postcode, and not a number.
+# Zeros in front are padding, except before an exponent or more digits than a float holds, as in an id.
 _FORM = re.compile(
     r"(?P<time>\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d?:\d\d|$)|\d\d:\d\d:\d\d(?:[.,]\d+)?$)"
-    r"|\s*[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*$",
+    r"|\s*[-+]?(?:(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|0\d{1,14}(?:\.\d*)?)\s*$",
     re.ASCII,
 )
 

@@ -37,6 +37,11 @@ class Interval:
     def __contains__(self, number: float) -> bool:
         return self.low <= number <= self.high
 
+    def __float__(self) -> float:
+        """Its middle, or its one finite end, so that River's metrics can measure distances to a centre."""
+        ends = [end for end in (self.low, self.high) if np.isfinite(end)] or [0.0]
+        return ends[0] / 2 + ends[-1] / 2
+
     def __str__(self) -> str:
         ends = {end for end in (self.low, self.high) if np.isfinite(end)}
         # As many digits as tell the two ends apart, and one more.
@@ -123,6 +128,12 @@ def flatten(x: Row, *, expand_lists: bool) -> dict[Hashable, Any]:
     for key, value in x.items():
         visit(key, value, 0)
     return flat
+
+
+def list_of(attribute: Hashable) -> str:
+    """The list that `flatten` would have made an attribute from: "tags" for `tags[red]`, or else ""."""
+    is_label = isinstance(attribute, str) and attribute.endswith("]") and "[" in attribute
+    return str(attribute).partition("[")[0] if is_label else ""
 
 
 def is_container(value: object) -> bool:

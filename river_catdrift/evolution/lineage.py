@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import struct
 from collections import deque
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.state import stored
+from ..core.times import moment, seconds_of
 from .drifts import DriftKind
 from .events import ClusterEvent, Evolved, Merged, Split
 
@@ -129,12 +130,12 @@ class Lineage:
         """When a row arrived, interpolated between the times given to `stamp`, if there were any."""
         if not len(self.stamps):
             return None
-        return dt.datetime.fromtimestamp(float(np.interp(row, *self.stamps.T)), dt.UTC)
+        return moment(float(np.interp(row, *self.stamps.T)))
 
-    def stamp(self, first_row: int, times: Sequence[float] | NDArray[np.float64]) -> None:
-        """Note the times, in seconds since 1970, of consecutive rows. An even sample of them is kept."""
+    def stamp(self, first_row: int, times: Sized) -> None:
+        """Note the times of consecutive rows, as datetimes or seconds since 1970. An even sample is kept."""
         rows = np.arange(first_row, first_row + len(times))
-        stamps = np.concatenate([self.stamps, np.column_stack([rows, times])])
+        stamps = np.concatenate([self.stamps, np.column_stack([rows, seconds_of(times, len(rows))])])
         stamps = stamps[np.isfinite(stamps[:, 1])]
         if len(stamps):
             while stamps[-1, 0] >= _MAX_STAMPS * self.stamp_stride:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ...core.errors import RowError
-from ...core.frames import as_frame, as_rows, column_length
+from ...core.frames import as_frame, as_rows, column_length, fits_numpy
 from ...core.values import MAX_ROW_VALUES, Row, flatten
 
 Names: TypeAlias = tuple[Hashable, ...]
@@ -53,7 +53,9 @@ class Reader:
     def many(self, X: Any) -> list[Packed]:
         frame = as_frame(X)
         if frame is not None:
-            if frame.columns and all(dtype.is_numeric() for dtype in frame.schema.values()):
+            if frame.columns and all(
+                dtype.is_numeric() and fits_numpy(dtype) for dtype in frame.schema.values()
+            ):
                 return _from_columns({column.name: column.to_numpy() for column in frame.iter_columns()})
         elif isinstance(X, Mapping) and column_length(X) and all(map(_is_numeric_array, X.values())):
             return _from_columns(X)
