@@ -1,13 +1,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import get_args
+from typing import Any, get_args
 
 from ..base import Clusterer, Model
 from ..core.errors import check_number
+from ..core.times import seconds
 from ..core.values import Row
 from ..methods.catstream.engine import CatStreamEngine
-from ..methods.catstream.schema import Kind
+from ..methods.catstream.states import Kind
 
 
 class CatStreamView(Model[CatStreamEngine]):
@@ -38,10 +39,11 @@ class CatStreamView(Model[CatStreamEngine]):
     @property
     def set_aside(self) -> dict[Hashable, str]:
         """The attributes that carry no state, such as time stamps, each with the reason."""
-        return dict(self._engine.fitter.schema.set_aside)
+        return self._engine.states.set_aside
 
-    def score_one(self, x: Row) -> float:
+    def score_one(self, x: Row, t: Any = None) -> float:
         """How unusual a row is, from 0 to 1. Above 0.5 it fits no cluster. Changes nothing."""
+        seconds(t)
         return self._engine.score_one(x)
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ...core.state import stored
+from ...core.times import seconds_of
 from ...core.values import Row, name_order
 from ...evolution import Cluster, Dormant, SetAside
 from ..engine import Engine
@@ -54,7 +56,7 @@ class DCStreamEngine(Engine, Settings):
     def n_rows(self) -> int:
         return self.start + len(self.buffer)
 
-    def learn_one(self, x: Row) -> None:
+    def learn_one(self, x: Row, t: float = math.nan) -> None:
         self.buffer.append(self._reader.one(x))
         if len(self.buffer) == self.window_size:
             self._close_window()
@@ -62,8 +64,10 @@ class DCStreamEngine(Engine, Settings):
     def predict_one(self, x: Row) -> int:
         return self._nearest.one(self._reader.one(x))
 
-    def predict_learn_many(self, X: Any) -> Ints:
+    def predict_learn_many(self, X: Any, t: Any = None) -> Ints:
         rows = self._reader.many(X)
+        if t is not None:
+            seconds_of(t, len(rows))  # unused, but refused as by every method
         labels, done = np.empty(len(rows), dtype=np.int64), 0
         while done < len(rows):
             part = rows[done : done + self.window_size - len(self.buffer)]
