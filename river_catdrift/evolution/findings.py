@@ -135,6 +135,8 @@ class Finding:
         was = f"it averaged {before}" if self.usual is None else f"it was {low}"
         was += f" to {high}" if low != high else ""
         is_up = self.after > self.before
+        if self.before_rows[1] - self.before_rows[0] == 1:
+            return f"{name} jumped from {before} to {after} at {since}"
         if self.after_rows[1] - self.after_rows[0] == 1:
             return f"{name} jumped to {now} at {since}; {was} {earlier}"
         if gradual and latest is not None:

@@ -1,7 +1,7 @@
 """The default method's tuned numbers. None of them depends on a column's unit."""
 
 # ---- The watch: reading a column ----
-FIRST_READING = 32  # rows before anything is watched
+FIRST_READING, WARM_UP = 32, 96  # rows before the columns are read, and before any is tested
 MAX_VALUES = 128  # a column with more has only its heaviest values followed
 MAX_PAIRS = 384  # of a value and the one before it
 FEW_NUMBERS = 12  # a column with more distinct numbers is a measure, unless each of them recurs
@@ -11,9 +11,10 @@ ONE_WAY, FEWEST_COUNTS = 0.9, 6  # a counter makes this share of its moves one w
 GAUGES = ("battery", "voltage", "linkquality", "rssi", "humidity", "temperature", "pressure")
 
 # ---- The watch: the bar ----
-TESTS_PER_SIGNAL = 1.5  # windows overlap, so all lengths together are worth this many independent tests
+TESTS_PER_SIGNAL = 3.0  # windows overlap, so all lengths together are worth this many independent tests
 FEWEST_WINDOWS = 5.0  # side by side, before their variance is trusted
 FEWEST_RUNS = 4  # before their lengths say what is usual
+FEWEST_SWINGS = 4.0  # that the past must span, before its level is known
 FEWEST_DEGREES = 12.0  # of freedom, however slowly a signal wanders
 HIGHEST_BAR = 20.0  # standard deviations, however little is known
 MARGIN, WIDEST_MARGIN = 1.3, 2.5  # news is this much further out than the record, and more with heavy tails
@@ -22,7 +23,7 @@ LEAST_RATE = 0.25  # of a counter's rate, or of a gauge that has not moved yet
 LEAST_PACE = 1.6  # times as many or as few rows
 PAUSE = 5.0  # usual gaps; a step across a longer one says nothing
 ODD_NATS = 2.5  # a value is odd in a cluster if it is this much less likely than the cluster's usual one
-CLOSED_ROWS, CONSTANT_ROWS = 1000, 100  # after these, one row with a new value is news; sooner in a constant
+CLOSED_ROWS, CONSTANT_ROWS = 1000, 256  # after these, one row with a new value is news; sooner in a constant
 GENERATION_ROWS, GENERATION_DAYS = 32_768, 21  # the past is remembered for one to two of these
 
 # ---- The watch: hours of the day ----

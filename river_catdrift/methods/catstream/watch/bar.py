@@ -17,12 +17,15 @@ from ..parameters import (
     CAUTION,
     FEWEST_DEGREES,
     FEWEST_RUNS,
+    FEWEST_SWINGS,
     FEWEST_WINDOWS,
     HIGHEST_BAR,
     MARGIN,
+    SUPPORT,
     WIDEST_MARGIN,
 )
 from .layout import (
+    CHANGED,
     COUNT,
     HIGH,
     LOW,
@@ -40,6 +43,7 @@ from .layout import (
 )
 
 TINY = 1e-12
+OVERLAP = 1.5  # two steps in a row share a value, so even those of independent rows go together this much
 
 
 @compiled
@@ -72,21 +76,38 @@ def divergence(share: float, expected: float) -> float:
 @compiled
 def row_variance(signal: Any, mean: float, n_rows: float) -> float:
     if signal.is_flag:
-        return max(mean * (1 - mean), TINY)
-    # Only the steps of a number that moved are counted singly.
-    n = max(n_rows if signal.role == STEP else signal.count, signal.count, 1.0)
+        return max(mean * (1 - mean), 1 / max(n_rows, 4.0))
+    n = _n_singles(signal, n_rows)
     return max(signal.squares / n - (signal.total / n) ** 2, TINY)  # type: ignore[no-any-return]
+
+
+@compiled
+def _n_singles(signal: Any, n_rows: float) -> float:
+    """Of a number's steps, only those that aren't 0 are counted singly."""
+    return max(n_rows if signal.role == STEP else 1.0, signal.count, 1.0)  # type: ignore[no-any-return]
+
+
+@compiled
+def unskewed(signal: Any, z: float, n_rows: float, width: float) -> float:
+    """A mean's z as if rows were normal: less on the side of their long tail, by Wilson and Hilferty's cube root."""
+    n = _n_singles(signal, n_rows)
+    mean, variance = signal.total / n, row_variance(signal, 0.0, n_rows)
+    skew = (signal.cubes / n - 3 * mean * variance - mean**3) / variance**1.5
+    skew = min(skew * math.copysign(1, z) / math.sqrt(width), 3.0)
+    return z if skew < 0.01 else 6 / skew * ((1 + skew * abs(z) / 2) ** (1 / 3) - 1) + skew / 6
 
 
 @compiled
 def score(signal: Any, before: float, n_before: float, after: float, n_after: float) -> float:
     """The squared z of the difference of two means, if rows were independent. For a flag, that is the G-test."""
+    overlap = OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0
     if not signal.is_flag:
-        return (after - before) ** 2 / (row_variance(signal, before, n_before) * (1 / n_after + 1 / n_before))
+        variance = overlap * row_variance(signal, before, n_before) * (1 / n_after + 1 / n_before)
+        return unskewed(signal, (after - before) / math.sqrt(variance), n_before, n_after / overlap) ** 2
     both = (before * n_before + after * n_after) / (n_before + n_after)
     if not TINY < both < 1 - TINY:
         return 0.0
-    return 2 * (n_after * divergence(after, both) + n_before * divergence(before, both))
+    return 2 * (n_after * divergence(after, both) + n_before * divergence(before, both)) / overlap
 
 
 @compiled
@@ -96,22 +117,53 @@ def n_windows(table: Table, s: int, length: int) -> float:
 
 
 @compiled
-def excess(table: Table, s: int, length: int, variance: float) -> float:
-    """The variance of earlier windows beyond that of independent rows, as a multiple of that, and less its noise."""
-    base = WINDOWS + length * PER_LENGTH
-    ratio = table[base + SQUARES, s] / table[base + COUNT, s] * (TICK << length) / variance
-    return max(ratio - 1 - 2.5 * math.sqrt(2 / n_windows(table, s, length)), 0.0)  # type: ignore[no-any-return]
+def stickiness(signal: Any, variance: float, n_rows: float) -> float:
+    """How many rows say as much as an independent one, judging by neighbours alone."""
+    if signal.role == STEP or not signal.count:
+        return 1.0
+    steps = 2 * (signal.count + 1) / n_rows if signal.is_flag else signal.steps / signal.count
+    correlation = 1 - steps / (2 * variance)
+    is_clear = correlation * math.sqrt(n_rows) > 3
+    return (1 + correlation) / max(1 - correlation, 1 / n_rows) if is_clear else 1.0  # type: ignore[no-any-return]
 
 
 @compiled
-def dependence(table: Table, s: int, length: int, variance: float) -> tuple[float, float, int]:
-    """The excess at a length of window, the highest at any, and the longest length at which it is known, or -1."""
-    here, highest, known = 0.0, 0.0, -1
+def dependence(
+    signal: Any, table: Table, s: int, length: int, variance: float, bar: float
+) -> tuple[float, float, int]:
+    """How much more windows of a length vary than independent rows would make them.
+
+    Returns that excess, as a multiple of their variance and times Student's bar; the signal's longest swing in
+    rows; and the longest length that is known, or -1. Few windows say little, so shorter ones then fill in.
+    """
+    n_rows, known = max(table[ROWS, s], 1.0), -1
+    swing = sticky = stickiness(signal, variance, n_rows)
     while known + 1 < N_LENGTHS and n_windows(table, s, known + 1) >= FEWEST_WINDOWS:
         known += 1
-        found = excess(table, s, known, variance)
-        here, highest = found if known <= length else here, max(highest, found)
-    return here, highest, known
+        ratio, noise = _ratio(signal, table, s, known, variance)
+        swing = max(swing, ratio - noise)
+    if known < 0:
+        return 0.0, swing, known
+    degrees, reach = max(n_rows / swing, FEWEST_DEGREES), min(length, known)
+    ratio, noise = _ratio(signal, table, s, reach, variance)
+    most = ratio * (1 + noise) - 1
+    excess = student_bar(bar, degrees) * min(sticky - 1, most, (TICK << reach) - 1)
+    for shorter in range(reach + 1):
+        ratio, noise = _ratio(signal, table, s, shorter, variance)
+        wary = student_bar(bar, min(1.5 * n_windows(table, s, shorter), degrees))
+        excess = max(excess, wary * min(ratio - noise - 1, most))
+    return max(excess, 0.0), swing, known
+
+
+@compiled
+def _ratio(signal: Any, table: Table, s: int, length: int, variance: float) -> tuple[float, float]:
+    """The variance of earlier windows over that of independent rows, and by how much chance could raise that."""
+    base, overlap = (
+        WINDOWS + length * PER_LENGTH,
+        OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0,
+    )
+    ratio = table[base + SQUARES, s] / table[base + COUNT, s] * (TICK << length) / variance / overlap
+    return ratio, 2.5 * math.sqrt(2 / n_windows(table, s, length))
 
 
 @compiled
@@ -119,22 +171,22 @@ def window_news(
     signal: Any, table: Table, s: int, length: int, before: float, after: float, surprise: float
 ) -> float:
     """How many times the bar a window's mean lies from the mean before it."""
-    width, move = TICK << length, after - before
+    width, move, bar = TICK << length, after - before, normal_bar(surprise)
     n_before = table[ROWS, s] - width
-    variance = row_variance(signal, before, n_before)
-    here, highest, known = dependence(table, s, length, variance)
-    if known < 0 or n_before < width or (known < length and here > 0):
+    plain = score(signal, before, n_before, after, width)
+    if plain < bar:
         return 0.0
-    bar = normal_bar(surprise)
-    degrees = min(
-        1.5 * n_windows(table, s, min(length, known)), max(n_before / (1 + highest), FEWEST_DEGREES)
-    )
-    news = score(signal, before, n_before, after, width) / (bar + student_bar(bar, degrees) * here)
-    if known >= length and (here > 0 or not signal.is_flag):
+    variance = row_variance(signal, before, n_before)
+    excess, swing, known = dependence(signal, table, s, length, variance, bar)
+    # A window longer than any that is known can be judged only if the swings are much shorter.
+    if known < 0 or n_before < FEWEST_SWINGS * swing or (known < length and swing > 1 << known):
+        return 0.0
+    news = plain / ((bar if signal.is_flag else student_bar(bar, n_before)) + excess)
+    if known >= length and (swing > 2 or not signal.is_flag):
         base = WINDOWS + length * PER_LENGTH
         record = max(table[base + HIGH, s] - before if move > 0 else before - table[base + LOW, s], TINY)
         spread = math.sqrt(max(table[base + SQUARES, s] / table[base + COUNT, s], variance / width))
-        reach = record * margin(record / spread, 2 * n_windows(table, s, length), bar, here > 0)
+        reach = record * margin(record / spread, 2 * n_windows(table, s, length), bar, swing > 2)
         news = min(news, (move / max(reach, TINY)) ** 2)
     return news
 
@@ -145,15 +197,16 @@ def supports(
 ) -> Floats:
     """For each signal, the signed squared z of a mean over `n_after` rows, allowing for its usual swings."""
     found, length = np.zeros(len(signals)), max(int(math.log2(n_after / TICK) + 0.5), 0)
-    for s, signal in enumerate(signals):
-        move = after[s] - before[s]
+    for s in range(len(signals)):
+        signal, move = signals[s], after[s] - before[s]
         if n_before[s] >= TICK and abs(move) > signal.least + 1e-6 and move * signal.direction >= 0:
-            here, _, known = dependence(table, s, length, row_variance(signal, before[s], n_before[s]))
+            variance = row_variance(signal, before[s], n_before[s])
+            excess, swing, known = dependence(signal, table, s, length, variance, SUPPORT)
             # Beyond the lengths that are known, swings are taken to go on growing.
-            inflation = 1 + CAUTION * here * min(n_after / (TICK << min(length, max(known, 0))), 8)
-            found[s] = math.copysign(
-                score(signal, before[s], n_before[s], after[s], n_after) / inflation, move
-            )
+            growth = n_after / (TICK << min(length, max(known, 0)))
+            inflation = 1 + CAUTION * (excess / SUPPORT if known >= 0 else swing - 1) * min(growth, swing)
+            plain = score(signal, before[s], n_before[s], after[s], n_after)
+            found[s] = math.copysign(plain / inflation, move)
     return found
 
 
@@ -161,25 +214,29 @@ def supports(
 def swings(signals: Records, table: Table) -> Floats:
     """For each signal, how many rows say as little as one independent row would, at worst."""
     found = np.ones(len(signals))
-    for s, signal in enumerate(signals):
-        found[s] += dependence(table, s, 0, row_variance(signal, table[MEAN_NOW, s], table[ROWS, s]))[1]
+    for s in range(len(signals)):
+        variance = row_variance(signals[s], table[MEAN_NOW, s], table[ROWS, s])
+        found[s] = dependence(signals[s], table, s, 0, variance, SUPPORT)[1]
     return found
 
 
 @compiled
 def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -> float:
     """How many times the bar one number lies from the earlier ones."""
+    bar, swing = normal_bar(surprise), 1.0
     if signal.role == STEP:  # the size of a step has no centre but 0
-        mean, variance = 0.0, signal.squares / max(signal.count, 1.0)
-        degrees = signal.count
+        mean, variance, degrees = 0.0, signal.squares / max(signal.count, 1.0), signal.count
     else:
-        mean, variance = signal.total / max(signal.count, 1.0), row_variance(signal, 0.0, 0.0)
-        degrees = max(signal.count / (1 + dependence(table, s, 0, variance)[1]), FEWEST_DEGREES)
-    move, bar = value - mean, normal_bar(surprise)
+        mean, variance = signal.total / signal.count, row_variance(signal, 0.0, 0.0)
+        swing = dependence(signal, table, s, 0, variance, bar)[1]
+        degrees = max(signal.count / swing, FEWEST_DEGREES * (signal.count >= FEWEST_SWINGS * swing))
+    move, spread = value - mean, math.sqrt(max(variance, TINY))
     record = max(signal.high - mean if move > 0 else mean - signal.low, TINY)
-    spread = math.sqrt(max(variance, TINY))
-    reach = record * margin(record / spread, signal.count, bar, degrees < signal.count / 2)
-    return (move / max(spread * math.sqrt(student_bar(bar, degrees)), reach, signal.least)) ** 2  # type: ignore[no-any-return]
+    reach = max(record * margin(record / spread, signal.count, bar, swing > 2), signal.least, TINY)
+    plain = (move / spread if signal.role == STEP else unskewed(signal, move / spread, 0.0, 1.0)) ** 2
+    # However skewed the past, what lies beyond the widest margin is news.
+    is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_BAR * spread)
+    return min(max(plain / student_bar(bar, degrees), 2.0 * is_far), (move / reach) ** 2)  # type: ignore[no-any-return]
 
 
 @compiled
@@ -193,7 +250,10 @@ def longest_usual_run(signal: Any, n_rows: float, surprise: float) -> int:
     mean, bar = n_hits / n_runs, normal_bar(surprise)
     spread = math.sqrt(max(signal.squares / n_runs - mean**2, TINY))
     record = signal.high - mean
+    # Lengths are taken to follow a gamma law, whose cube root is normal.
+    t, variation = math.sqrt(student_bar(bar, n_runs - 1)), min(spread / mean, 1.5) / 3
     reach = max(
-        spread * math.sqrt(student_bar(bar, n_runs - 1)), record * margin(record / spread, n_runs, bar, True)
+        mean * ((1 - variation**2 + t * variation) ** 3 - 1),
+        record * margin(record / spread, n_runs, bar, True),
     )
     return int(min(max(1 - surprise / math.log(stay), mean + reach, MARGIN * signal.high) + 1, NEVER))

@@ -27,6 +27,7 @@ from .layout import (
     QUIET,
     SAME,
     STEP,
+    TICK,
     VALUE,
 )
 from .onset import Onset, find_onset
@@ -92,7 +93,7 @@ def take_alarms(columns: Columns) -> list[Alarm]:
         onset = Onset(max(int(signal["odd_since"]), board.oldest + 1) if how == BY_HOURS else n_rows - length)
         if how == BY_WINDOW:
             history = columns.history(c)
-            earliest = history.edge_from(int(history.edges[0]) + 1)
+            earliest = history.edge_from(max(int(history.edges[0]) + TICK, int(signal["test_from"])))
             usual = (
                 totals[at]
                 - history.mean(start := history.edge_from(n_rows - length), n_rows)[s] * (n_rows - start)

@@ -215,7 +215,14 @@ class Columns:
 
     def restart(self, some: list[int], start: int) -> None:
         """Learn some columns afresh from the rows since `start`. Their values stay known."""
-        self.board.put({c: self._lay_out(c, self._read(c, start=start), start) for c in some})
+        board, parts = self.board, {}
+        for c in some:
+            if (board.tokens(c, start) != MISSING).any():
+                parts[c] = self._lay_out(c, self._read(c, start=start), start)
+            else:
+                parts[c] = board.replay(self.part(c).blank_copy(start), c, start)
+                self.tracks[c].learned_from = start
+        board.put(parts)
 
     def adopt(self, fit: Fit) -> None:
         """Judge the rows in the ring by a new fit, and learn anew the signals that depend on it."""

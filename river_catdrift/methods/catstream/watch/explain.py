@@ -126,8 +126,6 @@ def hourly_finding(columns: Columns, alarm: Alarm, move: Move) -> tuple[Finding,
         float(signal["origin"] + signal["unit"] * end)
         for end in usual_range(signal, part.table, alarm.s, hour)
     )
-    if alarm.c == GAP:
-        low, high = (float(signal["unit"] * np.expm1(end / signal["unit"])) for end in (low, high))
     hours = tuple(one % 24 for one in range(hour - 23, hour + 1) if signal["odd_mask"] >> one % 24 & 1)
     span = (columns.tracks[alarm.c].learned_from, start)
     return replace(

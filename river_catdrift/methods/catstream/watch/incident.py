@@ -97,13 +97,18 @@ class Incident:
         if odds < _BACK or n_back < max(PATIENCE, min(end - self.onset, LASTING) // 4):
             return False
         moved = {move.attribute for move in self.moves}
-        for c, saved in self.covered(columns).items():
-            if columns.name(c) in moved:
-                trace, table = board.trace(saved, c, end + n_back // 4), saved.table.astype(float)
-                strengths = saved.supports(table[MEAN_NOW], table[ROWS], trace.mean(axis=0), len(trace))
-                if np.abs(strengths[saved.signals["role"] != ODD]).max() > SUPPORT:
-                    return False
-        return True
+        return all(
+            self._looks_usual(columns, c, saved, end + n_back // 4)
+            for c, saved in self.covered(columns).items()
+            if columns.name(c) in moved
+        )
+
+    def _looks_usual(self, columns: Columns, c: int, saved: Signals, start: int) -> bool:
+        trace, table = columns.board.trace(saved, c, start), saved.table[[MEAN_NOW, ROWS]].astype(float)
+        strengths = np.abs(saved.supports(table[0], table[1], trace.mean(axis=0), len(trace)))
+        lead = self.moves[0].place_in(saved.signals) if columns.name(c) == self.moves[0].attribute else None
+        is_lead_back = lead is None or strengths[lead] < SUPPORT / 3
+        return is_lead_back and bool(strengths[saved.signals["role"] != ODD].max() < SUPPORT)
 
     def findings_of_return(self, columns: Columns, end: int) -> tuple[Finding, ...]:
         board = columns.board
@@ -139,6 +144,7 @@ class Incident:
                 odds > _BACK
                 and board.n_rows - end > LASTING // 4
                 and saved.columns["kind"] == columns.kind(c)
+                and self._looks_usual(columns, c, saved, end)
             ):
                 restored[c], track.calm_from = self._restored(columns, c, saved), end
             elif self.is_of_mixture or self._can_start_afresh(columns, c, saved, move):

@@ -10,7 +10,7 @@ from dataclasses import replace
 from ....core.state import stored
 from ....core.times import moment
 from ....evolution import Drift, DriftKind, Event, Finding, Recovered, ShareChange
-from ..parameters import LASTING, RARE, STEADY_ROWS, SUPPORT
+from ..parameters import CLOSED_ROWS, LASTING, RARE, STEADY_ROWS, SUPPORT
 from ..states import States
 from .change import Alarm, Change, Move, take_alarms
 from .columns import Columns
@@ -255,7 +255,14 @@ class Incidents:
             routine=incident.is_routine,
         )
         n_rows = end - incident.onset
-        is_rare = incident.is_exceptional and not incident.is_routine and n_rows <= RARE * incident.onset
+        # Of a young stream, too little is known to call anything rare.
+        is_known = incident.onset >= CLOSED_ROWS or board.head["hour"] - columns.first_hour >= 48
+        is_rare = (
+            incident.is_exceptional
+            and not incident.is_routine
+            and is_known
+            and n_rows <= RARE * incident.onset
+        )
         incident.recover(columns, end, is_rare=is_rare)
         columns.restart_clusters(end)
         self.open.remove(incident)

@@ -99,6 +99,9 @@ SIGNAL = np.dtype(
         ("count", "f8"),
         ("total", "f8"),
         ("squares", "f8"),
+        ("cubes", "f8"),
+        ("steps", "f8"),  # squared, from each to the next
+        ("last", "f8"),
         ("low", "f8"),
         ("high", "f8"),
         ("young_low", "f8"),

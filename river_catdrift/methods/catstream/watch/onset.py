@@ -11,6 +11,7 @@ from ....core.counts import Floats
 from .board import History
 
 _RAMP_ROWS, _RAMP_LEAD = 32, 1.03  # a ramp is at least this long, and explains this much more than a step
+_RAREST = 1e-5  # of shares
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,9 @@ def find_onset(history: History, s: int, usual: float, is_flag: bool, direction:
         return Onset(int(starts[ramp]), True)
     if is_flag:
         as_step = (
-            (since > 0) * lengths * _divergence(_from_each(sums) / lengths, min(max(usual, 1e-5), 1 - 1e-5))
+            (since > 0)
+            * lengths
+            * _divergence(_from_each(sums) / lengths, min(max(usual, _RAREST), 1 - _RAREST))
         )
     return Onset(int(starts[as_step.argmax()]))
 
@@ -56,12 +59,17 @@ def find_end(series: Floats, usual: float, direction: float, is_flag: bool) -> t
     """How many of a series' rows were away from `usual`, and the log odds that the rest are back rather than away."""
     offsets, lengths = (series - usual) * direction, np.arange(1, len(series) + 1)
     sums = offsets.cumsum()
-    end = int((np.maximum(sums, 0) ** 2 / lengths).argmax()) + 1
+    if is_flag:
+        usual = min(max(usual, _RAREST), 1 - _RAREST)
+        end = int(((sums > 0) * lengths * _divergence(series.cumsum() / lengths, usual)).argmax()) + 1
+    else:
+        end = int((np.maximum(sums, 0) ** 2 / lengths).argmax()) + 1
     # Whatever is nearer to how it was then than to what is usual still belongs to it.
     end = max(end, len(series) - int((sums - lengths * sums[end - 1] / end / 2)[::-1].argmax()))
     away, rest = series[:end].mean(), series[end:]
     if not len(rest):
         return end, 0.0
+    away = (away + usual) / 2  # the rows that raise an alarm overstate the change
     if is_flag:
         away, usual = (min(max(share, 1e-3), 1 - 1e-3) for share in (away, usual))
         return end, len(rest) * float(_divergence(rest.mean(), away) - _divergence(rest.mean(), usual))

@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 
 from ....core.compiled import compiled, float_of, inlined, token_of
 from ....core.tokens import MISSING
-from ..parameters import CLOSED_ROWS, CONSTANT_ROWS, FIRST_READING, MAX_PAIRS, NOVEL_ROWS, PAUSE, REPEAT_ROWS
+from ..parameters import (
+    CLOSED_ROWS,
+    CONSTANT_ROWS,
+    FIRST_READING,
+    MAX_PAIRS,
+    NOVEL_ROWS,
+    PAUSE,
+    REPEAT_ROWS,
+    WARM_UP,
+)
 from .bar import longest_usual_run, row_news
 from .hours import close_hour
 from .layout import (
@@ -161,7 +170,8 @@ def scan(
 ) -> bool:
     """Pass rows of the ring through some columns. Returns False if a live row needs a signal that isn't there.
 
-    Only live rows are tested. With a `trace`, each row's signals are written there, and no window is learned.
+    Only live rows are tested, and not the first few. With a `trace`, each row's signals are written there, and
+    no window is learned.
     """
     head = heads[0]
     first, end = columns[first_column].first, columns[end_column - 1].end
@@ -171,11 +181,12 @@ def scan(
             if not _look_up(columns[c], signals, ring[place, c]) and is_live:
                 head.unknown = c
                 return False
+        is_tested = is_live and row >= WARM_UP
         hour, last_hour = ring[place, HOUR], ring[last_place, HOUR]
-        if hour != last_hour and not len(trace):
-            for s in range(first, end):
+        if hour != last_hour and not len(trace) and end_column > FIRST_SLOT:
+            for s in range(columns[max(first_column, FIRST_SLOT)].first, end):
                 head.has_fired |= close_hour(
-                    signals[s], table, s, last_hour, hour, row, is_live and row >= signals[s].muted_until
+                    signals[s], table, s, last_hour, hour, row, is_tested and row >= signals[s].muted_until
                 )
         for c in range(first_column, end_column):
             column = columns[c]
@@ -183,12 +194,12 @@ def scan(
                 _observe_mean(column, signals, table, ring[place, c], c == GAP)
             elif column.kind > IGNORED:
                 table[OPEN, column.first + ODD] += odd[place, c]
-                _observe(head, column, signals, table, ring, row, c, is_live)
+                _observe(head, column, signals, table, ring, row, c, is_tested)
         if len(trace):
             for s in range(first, end):
                 trace[row - start, s - first], table[OPEN, s] = table[OPEN, s], 0
         elif (row + 1) % TICK == 0:
-            head.has_fired |= tick(signals, table, sums, first, end, row + 1, head.surprise * is_live)
+            head.has_fired |= tick(signals, table, sums, first, end, row + 1, head.surprise * is_tested)
     return True
 
 
@@ -242,6 +253,7 @@ def _observe(
     flag = column.value  # the signal whose runs are judged
     if token == MISSING:
         flag = first + ABSENT
+        _is_first(signals[flag], row)
     else:
         if flag >= 0:
             token, column.last_id = signals[flag].key, signals[flag].id
@@ -292,6 +304,9 @@ def _note(signal: Any, value: float) -> None:
     signal.count += 1
     signal.total += value
     signal.squares += value * value
+    signal.cubes += value * value * value
+    signal.steps += (value - signal.last) ** 2 * (signal.count > 1)
+    signal.last = value
     signal.low, signal.young_low = min(signal.low, value), min(signal.young_low, value)
     signal.high, signal.young_high = max(signal.high, value), max(signal.young_high, value)
 
@@ -300,9 +315,9 @@ def _note(signal: Any, value: float) -> None:
 def _judge_run(head: Any, column: Any, signals: Records, table: Table, s: int, row: int) -> None:
     signal, n_rows = signals[s], max(table[ROWS, s], 1.0)
     start = row + 1 - signal.run
-    if not signal.has_runs:
+    if not signal.has_runs or start < WARM_UP:
         signal.run_limit = NEVER
-    elif signal.first_row == start or (signal.role == ABSENT and not signal.count):
+    elif signal.first_row == start:
         signal.run_limit = _rows_to_tell_new(head, column, signals, table, s, row)
     else:
         is_tested = start >= signal.test_from and row >= signal.muted_until

@@ -115,6 +115,7 @@ class Signals:
             seen, counts = np.unique(keys, return_counts=True)
             part = signals[first : n_before_pairs if first == n_fixed else None]
             part["first_row"][np.isin(part["key"], seen[counts == 1])] = UNSEEN
+        signals["first_row"][ABSENT] = LONG_AGO if (tokens == MISSING).any() else UNSEEN
         _set_rules(signals, c, reading)
         self = cls.none(reading.kind)
         column = self.columns[0]
@@ -240,7 +241,7 @@ class Signals:
         signals, windows = self.signals, by_length(self.table)
         # A young signal has nothing to forget.
         old = self.table[ROWS] > 2 * RING
-        for name in ("count", "total", "squares"):
+        for name in ("count", "total", "squares", "cubes", "steps"):
             signals[name][old] /= 2
         for extreme, blank_end in (("low", np.inf), ("high", -np.inf)):
             fades = old & np.isfinite(signals[f"young_{extreme}"])
