@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import datetime as dt
 import struct
-from collections import deque
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, deque
+from collections.abc import Hashable, Iterator, Mapping, Sized
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.state import stored
-from .drifts import DriftKind
+from ..core.times import moment, seconds_of
+from .drifts import DriftKind, Recovered
 from .events import ClusterEvent, Evolved, Merged, Split
 
 MAX_WINDOWS = 40
 MAX_EVENTS = 200
+MAX_RECOVERIES = 100
 MAX_PERIODS = 160
 _MAX_STAMPS = 512
 
@@ -62,7 +64,13 @@ class Lineage:
         The last 40 windows.
     events
         The last 200 births, splits, merges, links, disappearances and returns.
+    recoveries
+        The last 100 `Recovered` events.
     """
+
+    recoveries: tuple[Recovered, ...] = ()
+    # The window that was open when the model was rebuilt from its stored core. The next one continues it.
+    carried: Window | None = None
 
     def __init__(self) -> None:
         self.windows: deque[Window] = deque(maxlen=MAX_WINDOWS)
@@ -82,8 +90,15 @@ class Lineage:
         return self._current
 
     def with_current(self, window: Window | None) -> Lineage:
-        self._current = window
+        self._current = _joined(self.carried, window) if window else self.carried
         return self
+
+    def add_recovery(self, event: Recovered) -> None:
+        self.recoveries = (*self.recoveries, event)[-MAX_RECOVERIES:]
+
+    def carry(self, window: Window | None) -> None:
+        if window:
+            self.carried = _joined(self.carried, window)
 
     def __iter__(self) -> Iterator[ClusterEvent]:
         return iter(self.events)
@@ -93,7 +108,8 @@ class Lineage:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Lineage) and all(
-            getattr(self, name) == getattr(other, name) for name in ("windows", "events", "outline")
+            getattr(self, name) == getattr(other, name)
+            for name in ("windows", "events", "recoveries", "outline")
         )
 
     def __repr__(self) -> str:
@@ -129,12 +145,12 @@ class Lineage:
         """When a row arrived, interpolated between the times given to `stamp`, if there were any."""
         if not len(self.stamps):
             return None
-        return dt.datetime.fromtimestamp(float(np.interp(row, *self.stamps.T)), dt.UTC)
+        return moment(float(np.interp(row, *self.stamps.T)))
 
-    def stamp(self, first_row: int, times: Sequence[float] | NDArray[np.float64]) -> None:
-        """Note the times, in seconds since 1970, of consecutive rows. An even sample of them is kept."""
+    def stamp(self, first_row: int, times: Sized) -> None:
+        """Note the times of consecutive rows, as datetimes or seconds since 1970. An even sample is kept."""
         rows = np.arange(first_row, first_row + len(times))
-        stamps = np.concatenate([self.stamps, np.column_stack([rows, times])])
+        stamps = np.concatenate([self.stamps, np.column_stack([rows, seconds_of(times, len(rows))])])
         stamps = stamps[np.isfinite(stamps[:, 1])]
         if len(stamps):
             while stamps[-1, 0] >= _MAX_STAMPS * self.stamp_stride:
@@ -144,6 +160,8 @@ class Lineage:
             self.stamps = stamps[keep]
 
     def add(self, window: Window) -> None:
+        if self.carried:
+            window, self.carried = _joined(self.carried, window), None
         self.windows.append(window)
         self._current = None
         self._extend(window.start, window.end, window.sizes, window.outliers, int(window.drift is not None))
@@ -161,6 +179,20 @@ class Lineage:
             sizes, outliers, drifts = earlier, outliers + earlier_outliers, drifts + earlier_drifts
         numbers = start, end, outliers, drifts, *sizes, *sizes.values()
         self.outline.append(struct.pack(f"<{len(numbers)}q", *numbers))
+
+
+def _joined(first: Window | None, second: Window) -> Window:
+    if first is None:
+        return second
+    sizes = dict(sorted((Counter(first.sizes) + Counter(second.sizes)).items()))
+    return replace(
+        second,
+        start=first.start,
+        sizes=sizes,
+        outliers=first.outliers + second.outliers,
+        drift=first.drift or second.drift,
+        links=first.links + second.links,
+    )
 
 
 def _unpacked(period: bytes) -> tuple[int, int, dict[int, int], int, int]:

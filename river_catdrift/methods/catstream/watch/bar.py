@@ -1,0 +1,259 @@
+"""The one test: is a mean over some rows news, given what earlier stretches of that length did?
+
+News is unlikely among independent rows, and also lies beyond the swings that the signal has shown. So a sticky,
+wandering or cyclic signal raises its own bar, and no unit or offset can change it.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ....core.compiled import compiled
+from ....core.counts import Floats
+from ..parameters import (
+    CAUTION,
+    FEWEST_DEGREES,
+    FEWEST_RUNS,
+    FEWEST_SWINGS,
+    FEWEST_WINDOWS,
+    HIGHEST_BAR,
+    MARGIN,
+    SUPPORT,
+    WIDEST_MARGIN,
+)
+from .layout import (
+    CHANGED,
+    COUNT,
+    HIGH,
+    LOW,
+    MEAN_NOW,
+    N_LENGTHS,
+    NEVER,
+    PER_LENGTH,
+    ROWS,
+    SQUARES,
+    STEP,
+    TICK,
+    WINDOWS,
+    Records,
+    Table,
+)
+
+TINY = 1e-12
+OVERLAP = 1.5  # two steps in a row share a value, so even those of independent rows go together this much
+
+
+@compiled
+def normal_bar(surprise: float) -> float:
+    """The squared z that a normal variable passes with a chance of exp(-surprise)."""
+    return max(2 * surprise - math.log(math.pi * max(surprise, 1.0)), 1.0)
+
+
+@compiled
+def student_bar(bar: float, degrees: float) -> float:
+    """The squared t that is as unlikely as the squared z `bar`, by Wallace's approximation."""
+    return min(degrees * math.expm1(min(bar / max(degrees - 0.5, 0.5), 50.0)), max(HIGHEST_BAR**2, bar))
+
+
+@compiled
+def margin(record: float, n_seen: float, bar: float, is_dependent: bool) -> float:
+    """How many times further out than the record news must lie. `record` is in standard deviations."""
+    expected = math.sqrt(normal_bar(math.log(max(n_seen, 4.0))))
+    heaviness = record / expected
+    extrapolated = (math.sqrt(bar) / expected) ** min(heaviness, 3.0) if heaviness > 1.2 else 0.0
+    return max(min(extrapolated, WIDEST_MARGIN), MARGIN * is_dependent)
+
+
+@compiled
+def divergence(share: float, expected: float) -> float:
+    present = share * math.log(share / expected) if share > TINY else 0.0
+    return present + ((1 - share) * math.log((1 - share) / (1 - expected)) if share < 1 - TINY else 0.0)
+
+
+@compiled
+def row_variance(signal: Any, mean: float, n_rows: float) -> float:
+    if signal.is_flag:
+        return max(mean * (1 - mean), 1 / max(n_rows, 4.0))
+    n = _n_singles(signal, n_rows)
+    return max(signal.squares / n - (signal.total / n) ** 2, TINY)  # type: ignore[no-any-return]
+
+
+@compiled
+def _n_singles(signal: Any, n_rows: float) -> float:
+    """Of a number's steps, only those that aren't 0 are counted singly."""
+    return max(n_rows if signal.role == STEP else 1.0, signal.count, 1.0)  # type: ignore[no-any-return]
+
+
+@compiled
+def unskewed(signal: Any, z: float, n_rows: float, width: float) -> float:
+    """A mean's z as if rows were normal: less on the side of their long tail, by Wilson and Hilferty's cube root."""
+    n = _n_singles(signal, n_rows)
+    mean, variance = signal.total / n, row_variance(signal, 0.0, n_rows)
+    skew = (signal.cubes / n - 3 * mean * variance - mean**3) / variance**1.5
+    skew = min(skew * math.copysign(1, z) / math.sqrt(width), 3.0)
+    return z if skew < 0.01 else 6 / skew * ((1 + skew * abs(z) / 2) ** (1 / 3) - 1) + skew / 6
+
+
+@compiled
+def score(signal: Any, before: float, n_before: float, after: float, n_after: float) -> float:
+    """The squared z of the difference of two means, if rows were independent. For a flag, that is the G-test."""
+    overlap = OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0
+    if not signal.is_flag:
+        variance = overlap * row_variance(signal, before, n_before) * (1 / n_after + 1 / n_before)
+        return unskewed(signal, (after - before) / math.sqrt(variance), n_before, n_after / overlap) ** 2
+    both = (before * n_before + after * n_after) / (n_before + n_after)
+    if not TINY < both < 1 - TINY:
+        return 0.0
+    return 2 * (n_after * divergence(after, both) + n_before * divergence(before, both)) / overlap
+
+
+@compiled
+def n_windows(table: Table, s: int, length: int) -> float:
+    """How many of the earlier windows fit side by side."""
+    return table[WINDOWS + length * PER_LENGTH + COUNT, s] / min(1 << length, 4)  # type: ignore[no-any-return]
+
+
+@compiled
+def stickiness(signal: Any, variance: float, n_rows: float) -> float:
+    """How many rows say as much as an independent one, judging by neighbours alone."""
+    if signal.role == STEP or not signal.count:
+        return 1.0
+    steps = 2 * (signal.count + 1) / n_rows if signal.is_flag else signal.steps / signal.count
+    correlation = 1 - steps / (2 * variance)
+    is_clear = correlation * math.sqrt(n_rows) > 3
+    return (1 + correlation) / max(1 - correlation, 1 / n_rows) if is_clear else 1.0  # type: ignore[no-any-return]
+
+
+@compiled
+def dependence(
+    signal: Any, table: Table, s: int, length: int, variance: float, bar: float
+) -> tuple[float, float, int]:
+    """How much more windows of a length vary than independent rows would make them.
+
+    Returns that excess, as a multiple of their variance and times Student's bar; the signal's longest swing in
+    rows; and the longest length that is known, or -1. Few windows say little, so shorter ones then fill in.
+    """
+    n_rows, known = max(table[ROWS, s], 1.0), -1
+    swing = sticky = stickiness(signal, variance, n_rows)
+    while known + 1 < N_LENGTHS and n_windows(table, s, known + 1) >= FEWEST_WINDOWS:
+        known += 1
+        ratio, noise = _ratio(signal, table, s, known, variance)
+        swing = max(swing, ratio - noise)
+    if known < 0:
+        return 0.0, swing, known
+    degrees, reach = max(n_rows / swing, FEWEST_DEGREES), min(length, known)
+    ratio, noise = _ratio(signal, table, s, reach, variance)
+    most = ratio * (1 + noise) - 1
+    excess = student_bar(bar, degrees) * min(sticky - 1, most, (TICK << reach) - 1)
+    for shorter in range(reach + 1):
+        ratio, noise = _ratio(signal, table, s, shorter, variance)
+        wary = student_bar(bar, min(1.5 * n_windows(table, s, shorter), degrees))
+        excess = max(excess, wary * min(ratio - noise - 1, most))
+    return max(excess, 0.0), swing, known
+
+
+@compiled
+def _ratio(signal: Any, table: Table, s: int, length: int, variance: float) -> tuple[float, float]:
+    """The variance of earlier windows over that of independent rows, and by how much chance could raise that."""
+    base, overlap = (
+        WINDOWS + length * PER_LENGTH,
+        OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0,
+    )
+    ratio = table[base + SQUARES, s] / table[base + COUNT, s] * (TICK << length) / variance / overlap
+    return ratio, 2.5 * math.sqrt(2 / n_windows(table, s, length))
+
+
+@compiled
+def window_news(
+    signal: Any, table: Table, s: int, length: int, before: float, after: float, surprise: float
+) -> float:
+    """How many times the bar a window's mean lies from the mean before it."""
+    width, move, bar = TICK << length, after - before, normal_bar(surprise)
+    n_before = table[ROWS, s] - width
+    plain = score(signal, before, n_before, after, width)
+    if plain < bar:
+        return 0.0
+    variance = row_variance(signal, before, n_before)
+    excess, swing, known = dependence(signal, table, s, length, variance, bar)
+    # A window longer than any that is known can be judged only if the swings are much shorter.
+    if known < 0 or n_before < FEWEST_SWINGS * swing or (known < length and swing > 1 << known):
+        return 0.0
+    news = plain / ((bar if signal.is_flag else student_bar(bar, n_before)) + excess)
+    if known >= length and (swing > 2 or not signal.is_flag):
+        base = WINDOWS + length * PER_LENGTH
+        record = max(table[base + HIGH, s] - before if move > 0 else before - table[base + LOW, s], TINY)
+        spread = math.sqrt(max(table[base + SQUARES, s] / table[base + COUNT, s], variance / width))
+        reach = record * margin(record / spread, 2 * n_windows(table, s, length), bar, swing > 2)
+        news = min(news, (move / max(reach, TINY)) ** 2)
+    return news
+
+
+@compiled
+def supports(
+    signals: Records, table: Table, before: Floats, n_before: Floats, after: Floats, n_after: int
+) -> Floats:
+    """For each signal, the signed squared z of a mean over `n_after` rows, allowing for its usual swings."""
+    found, length = np.zeros(len(signals)), max(int(math.log2(n_after / TICK) + 0.5), 0)
+    for s in range(len(signals)):
+        signal, move = signals[s], after[s] - before[s]
+        if n_before[s] >= TICK and abs(move) > signal.least + 1e-6 and move * signal.direction >= 0:
+            variance = row_variance(signal, before[s], n_before[s])
+            excess, swing, known = dependence(signal, table, s, length, variance, SUPPORT)
+            # Beyond the lengths that are known, swings are taken to go on growing.
+            growth = n_after / (TICK << min(length, max(known, 0)))
+            inflation = 1 + CAUTION * (excess / SUPPORT if known >= 0 else swing - 1) * min(growth, swing)
+            plain = score(signal, before[s], n_before[s], after[s], n_after)
+            found[s] = math.copysign(plain / inflation, move)
+    return found
+
+
+@compiled
+def swings(signals: Records, table: Table) -> Floats:
+    """For each signal, how many rows say as little as one independent row would, at worst."""
+    found = np.ones(len(signals))
+    for s in range(len(signals)):
+        variance = row_variance(signals[s], table[MEAN_NOW, s], table[ROWS, s])
+        found[s] = dependence(signals[s], table, s, 0, variance, SUPPORT)[1]
+    return found
+
+
+@compiled
+def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -> float:
+    """How many times the bar one number lies from the earlier ones."""
+    bar, swing = normal_bar(surprise), 1.0
+    if signal.role == STEP:  # the size of a step has no centre but 0
+        mean, variance, degrees = 0.0, signal.squares / max(signal.count, 1.0), signal.count
+    else:
+        mean, variance = signal.total / signal.count, row_variance(signal, 0.0, 0.0)
+        swing = dependence(signal, table, s, 0, variance, bar)[1]
+        degrees = max(signal.count / swing, FEWEST_DEGREES * (signal.count >= FEWEST_SWINGS * swing))
+    move, spread = value - mean, math.sqrt(max(variance, TINY))
+    record = max(signal.high - mean if move > 0 else mean - signal.low, TINY)
+    reach = max(record * margin(record / spread, signal.count, bar, swing > 2), signal.least, TINY)
+    plain = (move / spread if signal.role == STEP else unskewed(signal, move / spread, 0.0, 1.0)) ** 2
+    # However skewed the past, what lies beyond the widest margin is news.
+    is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_BAR * spread)
+    return min(max(plain / student_bar(bar, degrees), 2.0 * is_far), (move / reach) ** 2)  # type: ignore[no-any-return]
+
+
+@compiled
+def longest_usual_run(signal: Any, n_rows: float, surprise: float) -> int:
+    """The length from which a flag's run is news."""
+    n_runs, n_hits = signal.count, signal.total
+    if n_runs < FEWEST_RUNS:
+        return NEVER
+    surprise -= math.log(max(n_rows / n_runs, 1.0))  # there is one test for each run
+    stay = min(min(n_hits / n_rows, (n_hits - n_runs + 2) / (n_hits + 2)), 1 - 1e-6)
+    mean, bar = n_hits / n_runs, normal_bar(surprise)
+    spread = math.sqrt(max(signal.squares / n_runs - mean**2, TINY))
+    record = signal.high - mean
+    # Lengths are taken to follow a gamma law, whose cube root is normal.
+    t, variation = math.sqrt(student_bar(bar, n_runs - 1)), min(spread / mean, 1.5) / 3
+    reach = max(
+        mean * ((1 - variation**2 + t * variation) ** 3 - 1),
+        record * margin(record / spread, n_runs, bar, True),
+    )
+    return int(min(max(1 - surprise / math.log(stay), mean + reach, MARGIN * signal.high) + 1, NEVER))
