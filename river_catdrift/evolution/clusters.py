@@ -25,7 +25,9 @@ class Trait:
 
 
 def name_from(traits: Iterable[Trait]) -> str:
-    return ", ".join(str(trait) for trait in list(traits)[:3])
+    """Up to three conditions. A lone one that fails for over a tenth of the rows says so."""
+    first = list(traits)[:3]
+    return "mostly " * (len(first) == 1 and first[0].inside < 0.9) + ", ".join(map(str, first))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

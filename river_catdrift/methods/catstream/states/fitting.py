@@ -87,10 +87,12 @@ def _costs(members: Sequence, labels: Labels, everyone: Sequence) -> Floats:
     costs = -np.hstack([layout.log_likelihoods(counts, counts.shape[1]), layout.log_likelihoods(overall, 1)]).T
     is_unseen = layout.by_level(counts).sum(axis=1)[layout.levels] == 0
     is_unseen[:FIRST_CODE] = False
-    costs[:, is_unseen] = p.UNSEEN
-    # A wandering number may leave its range. That fits poorly, but is no more like something new.
-    is_bin = np.isnan(layout.places) & (layout.by_attribute(~np.isnan(layout.places)) > 0)[layout.owners]
-    costs[-1, is_unseen] *= np.where(is_bin, 1 - members.layout.weights[layout.owners], 0)[is_unseen]
+    costs[:, is_unseen] = 0
+    costs[:-1, is_unseen] = p.UNSEEN
+    # A number that wanders into an empty bin of its level fits every lane poorly, which leads to a refit.
+    is_empty = (counts.sum(axis=1) == 0) & ~is_unseen & (members.layout.weights[layout.owners] < p.WANDERING)
+    is_empty[:FIRST_CODE] = False
+    costs[:, is_empty] += p.UNSEEN
     # A value that has never been missing says nothing by its absence.
     absences = layout.starts[:-1]
     costs[:, absences[is_unseen[absences]]] = 0

@@ -19,7 +19,6 @@ from .hmm import one_hot
 _MOST_TRAITS = 3
 _TAIL = (1 - p.NAME_HOLDS) / 6  # of a state's numbers, left out at each end of a range
 _TELLING = 0.05  # a condition must rule out this share of the other states' rows
-_WANDERING = 0.1  # a number of less weight is named only by its whole level
 
 
 class Describer:
@@ -54,8 +53,8 @@ class Describer:
             if isinstance(self.codebook.decode(top[index])[1], Interval):
                 own = is_inside & np.isfinite(column)
                 low, lower, upper, high = _quantiles(column[own], self.weights[own], [_TAIL, 0.25, 0.75, 1 - _TAIL])
-                if low < high and self.layout.weights[index] < _WANDERING:
-                    low, high = self._around(index, low, high, column)
+                if self.layout.weights[index] < p.WANDERING:  # it may soon be anywhere that it has ever been
+                    low, high = self._covered(index, top[index], column)
                 values[index], holds[:, index] = self._value(index, low, high), (low <= column) & (column <= high)
                 if isinstance(typical[index], Interval):
                     typical[index] = self._value(index, lower, upper)
@@ -71,14 +70,12 @@ class Describer:
     def _value(self, index: int, low: float, high: float) -> Any:
         return Interval(low, high) if low < high else scalar(self.codebook.attributes[index].name, low)
 
-    def _around(self, index: int, low: float, high: float, column: Floats) -> tuple[float, float]:
-        """A range widened to the ends of its levels, where a wandering number may soon be."""
-        attribute, stop = self.codebook.attributes[index], self.layout.starts[index + 1]
-        edges, levels = attribute.edges, self.layout.levels[stop - len(attribute.edges) - 1 : stop]
-        first, last = levels[edges.searchsorted([low, high], "right")]
-        ends = levels.searchsorted(first) - 1, levels.searchsorted(last, "right") - 1
-        low, high = edges.take(ends, mode="clip").tolist()
-        return low, high
+    def _covered(self, index: int, level: int, column: Floats) -> tuple[float, float]:
+        """The range of a level's numbers, with a margin unless they are only a few values."""
+        own = column[self.levels[:, index] == level]
+        low, high = float(own.min()), float(own.max())
+        margin = 0 if np.isnan(self.layout.places[level]) else high / 10 - low / 10
+        return max(low - margin, min(low, 0)) if low >= 0 else low - margin, high + margin
 
     def _share(self, holds: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:
         return float(self.weights[holds & among].sum() / max(self.weights[among].sum(), 1e-9))
@@ -100,7 +97,7 @@ class Describer:
             is_telling = rivals.sum() - passed > _TELLING if self.n_states > 1 else top > 0
             is_fit = is_free & is_telling & (held >= p.NAME_HOLDS) & (gains > _TELLING)
             if not is_fit.any():
-                return chosen or [int(scores.argmax())]
+                return chosen or [int(scores.argmax())] * (self.n_states > 1)
             chosen.append(best := int(np.where(is_fit, scores, -np.inf).argmax()))
             inside, rivals, is_free[best] = inside * holds[:, best], rivals * holds[:, best], False
         return chosen

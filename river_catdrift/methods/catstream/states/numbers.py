@@ -73,25 +73,28 @@ def motion(
     places, is_step = scale.place(numbers), runs[3:] == runs[:-3]
     # A step counts only as far as the rows on either side of it bear it out, so a lone spike is none.
     inner, outer = np.abs(places[2:-1] - places[1:-2]), np.abs(places[3:] - places[:-3])
-    if len(sizes := np.minimum(inner, outer)[is_step]) < _NEIGHBOURS:
+    # Nor is the least step that the number can take.
+    grain = 1.5 * np.diff(np.unique(numbers / scale.unit)).min()
+    is_least = np.abs(np.diff(numbers / scale.unit))[1:-1] < grain
+    if len(sizes := np.where(is_least, 0, np.minimum(inner, outer))[is_step]) < _NEIGHBOURS:
         return 1.0, np.array([numbers.min(), numbers.max()])
     i = np.flatnonzero(is_step)[sizes.argmax()]
     jump = np.sort(numbers[[i + 1, i + 2] if inner[i] <= outer[i] else [i, i + 3]])
     jump = known if np.diff(scale.place(known))[0] > sizes.max() else jump
     low, high = scale.place(jump)
-    valley, depth = _deepest_valley(places, weights)
+    valley, depth = _deepest_valley(places, weights, grain / scale.width / scale.deviation)
     has_jumped = low < valley < high and high - low > p.JUMP / 2
     n_crossings = np.count_nonzero(np.diff(places[np.abs(places - valley) > 2 * p.BIN_WIDTH] > valley))
     if p.DEBUG == 2: print('valley', round(depth,1), has_jumped, n_crossings, round(np.sort(sizes)[-2 - len(sizes) // 50],2))
-    if depth > (p.VALLEY if has_jumped else p.VALLEY**2 if n_crossings >= p.FEW_STEPS else np.inf):
+    if depth > (p.VALLEY if has_jumped else p.VALLEY**2 if n_crossings >= p.CROSSINGS else np.inf):
         return 1.0, jump
     large = np.sort(sizes)[-2 - len(sizes) // 50]
     return min(float(large) / p.JUMP, 1.0) ** 2, jump
 
 
-def _deepest_valley(places: Floats, weights: NDArray[Any]) -> tuple[float, float]:
+def _deepest_valley(places: Floats, weights: NDArray[Any], grain: float) -> tuple[float, float]:
     """Its place, and how many times as dense the numbers lie somewhere on each side of it."""
-    low, width = places.min(), max(p.BIN_WIDTH, np.ptp(places) / _MOST_BINS)
+    low, width = places.min(), max(p.BIN_WIDTH, np.ptp(places) / _MOST_BINS, grain)
     counts = np.bincount(((places - low) / width).astype(np.intp), weights) * (len(places) / weights.sum())
     counts = np.convolve(counts, [1, 1])
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
@@ -130,15 +133,11 @@ def near_bins(distinct: Floats) -> Bins | None:
 
 def _clear_gaps(distinct: Floats, counts: NDArray[Any]) -> Labels:
     """The places of the numbers that have a clear gap below them."""
-    n, reach = len(distinct), max(_NEIGHBOURS, len(distinct) // 16)
-    above = np.arange(1, n)
-    gaps, n_below = np.diff(distinct), counts.cumsum()[:-1]
-    spans = np.maximum(
-        distinct[:-1] - distinct[np.maximum(above - 1 - reach, 0)],
-        distinct[np.minimum(above + reach, n - 1)] - distinct[1:],
-    )
-    is_clear = (gaps > p.CLEAR_GAP * spans) & (np.minimum(n_below, counts.sum() - n_below) >= p.SMALLEST)
-    return above[is_clear]
+    above, reach, totals = np.arange(1, len(distinct)), np.diff(distinct) / p.CLEAR_GAP, np.append(0, counts.cumsum())
+    start, stop = distinct.searchsorted(distinct[:-1] - reach), distinct.searchsorted(distinct[1:] + reach, "right")
+    n_below, n_above = totals[above] - totals[start], totals[stop] - totals[above]
+    is_dense = (n_below + n_above >= max(totals[-1] / 16, 2 * _NEIGHBOURS)) & (stop - start >= _NEIGHBOURS)
+    return above[is_dense & (np.minimum(n_below, n_above) >= p.SMALLEST)]
 
 
 def _ends(distinct: Floats, cuts: Labels, room: float) -> Floats:

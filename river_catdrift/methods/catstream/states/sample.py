@@ -73,14 +73,16 @@ class Sample:
 
     def add(self, rows: Rows) -> None:
         width = max(rows.tokens.shape[1], self.recent.tokens.shape[1])
-        rows = Rows.joined([self.recent, rows], width)
-        stop = int(rows.numbers[-1]) + 1
-        n_leaving = max(len(rows) - p.RECENT_ROWS - (stop - p.RECENT_ROWS) % p.STRETCH, 0)
-        self.recent = rows[np.arange(n_leaving, len(rows))]  # a copy lets go of the others
-        if n_leaving:
+        self.recent = Rows.joined([self.recent, rows], width)
+
+    def trim(self) -> None:
+        """Draw from the rows that are no longer recent, and keep to the budget."""
+        rows, stop = self.recent, int(self.recent.numbers[-1]) + 1
+        if (n_leaving := len(rows) - p.RECENT_ROWS - (stop - p.RECENT_ROWS) % p.STRETCH) > 0:
+            self.recent = rows[np.arange(n_leaving, len(rows))]  # a copy lets go of the others
             self.older.append(_drawn(rows[:n_leaving], self.rates, 0))
             if sum(map(len, self.older)) > _SLACK * self.budget:
-                self._thin(self.past(width), stop)
+                self._thin(self.past(rows.tokens.shape[1]), stop)
 
     def past(self, width: int) -> Rows:
         """The older rows as one."""

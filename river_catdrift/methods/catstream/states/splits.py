@@ -40,6 +40,8 @@ class Split:
     lasting: float
     apart: float
     timing: float
+    separation: float
+    by_levels: float
     together: float
 
 
@@ -156,10 +158,29 @@ def _measured(rows: Sequence, found: Estimate, model: int) -> Split | None:
         worth=together / per_row + credit * lasting,
         evidence=together * n_independent + credit * in_order,
         lasting=lasting,
+        separation=_separation(rows, side),
+        by_levels=float((gaps**2).sum()),
         together=together / per_row,
         apart=float((np.maximum(gaps, _number_gaps(rows, counts)) ** 2).sum()),
         timing=(chi * n_apart / n - blocks[-1]) / (2 * blocks[-1] + 2) ** 0.5,
     )
+
+
+def _separation(rows: Sequence, side: NDArray[np.bool_]) -> float:
+    """How many standard deviations the halves' numbers lie apart, on the line that best tells them apart."""
+    weights = rows.layout.weights[rows.layout.owners[rows.codes[0]]]
+    if not weights.any():
+        return 0.0
+    places = rows.layout.places[rows.codes[:, weights > 0]]
+    is_known = ~np.isnan(places)
+    places = np.where(is_known, places, 0)
+    places = (places - places.sum(axis=0) / np.maximum(is_known.sum(axis=0), 1)) * is_known
+    first, second = places[side], places[~side]
+    slopes = (first.mean(axis=0) - second.mean(axis=0)) / (first.var(axis=0) + second.var(axis=0) + p.BIN_WIDTH**2)
+    line = np.einsum("na,a->n", places, slopes * weights[weights > 0])
+    variances = np.array([line[side].var(), line[~side].var()])
+    variance = max(variances.mean(), variances @ [side.mean(), 1 - side.mean()])
+    return float(abs(line[side].mean() - line[~side].mean()) / (variance**0.5 + 1e-12))
 
 
 def _number_gaps(rows: Sequence, counts: Floats) -> Floats:

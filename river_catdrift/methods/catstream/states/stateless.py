@@ -21,7 +21,7 @@ CALENDAR = "it follows the calendar"
 DECLARED = "it was declared as 'ignore'"
 
 _CALENDAR_NAME = re.compile(
-    r"(.*\.)?(is_?)?(minute|hour|day|dow|weekday|weekend|week|month|quarter|season|year"
+    r"(.*\.)?(is_?)?(minute|hour|day|dow|weekday|weekend|week|month|quarter|season|year|hr|mnth|yr"
     r"|(time|minute|hour|day|week)[_ ]?of[_ ]?(day|week|month|year))",
     re.IGNORECASE,
 )

@@ -114,18 +114,13 @@ class States:
             self._close_window(self.n_rows)
         if not self.fit.ids or self.schedule.is_due(self.n_rows):
             self._refit()
+        self.sample.trim()
         self.is_untidy |= self.n_strangers > _MOST_STRANGERS
         self._plan()
 
     def refit_for(self, onset: int, suspect: Hashable = None) -> None:
         """The rows from `onset` on may hold something new. Refit now if enough of them fit poorly."""
-        if not self.fit.ids:
-            return
-        self._digest()
-        is_poor = self.is_poor[max(len(self.is_poor) - (self.n_rows - onset), 0) :]
-        if (n_poor := int(is_poor.sum())) > 4 * p.POOR * len(is_poor):
-            self.alert = self.n_rows
-            self.schedule.alerted(n_poor)
+        if self.fit.ids and self._look_at(onset):
             if self.schedule.is_due(self.n_rows):
                 self._refit()
             self._plan()
@@ -139,7 +134,8 @@ class States:
             self.roster.recent[:] = 0
             self._follow(self.roster.open_lanes())
             self.schedule.shifted(self.n_rows)
-            self.due = min(self.due, max(self.schedule.next, self.n_rows + _SOON))
+            self._look_at(onset)
+            self._plan()
         self.roster.window_drift = kind
 
     def tidy(self, in_use: Tokens) -> None:
@@ -159,6 +155,16 @@ class States:
             rows.tokens = rows.tokens[:, is_kept]
             self.sample.replace(rows)
         self.is_untidy, self.n_strangers = False, 0
+
+    def _look_at(self, onset: int) -> bool:
+        """Whether the rows from `onset` on fit poorly. If so, the next reviews come soon."""
+        self._digest()
+        is_poor = self.is_poor[max(len(self.is_poor) - (self.n_rows - onset), 0) :]
+        if (n_poor := int(is_poor.sum())) <= 4 * p.POOR * len(is_poor):
+            return False
+        self.alert = self.n_rows
+        self.schedule.alerted(n_poor)
+        return True
 
     def _take_waiting(self) -> None:
         if self.waiting:
@@ -187,12 +193,12 @@ class States:
             self.events += self.roster.welcome(self.fit, sizes.tolist(), self.n_rows - 1)
             self.schedule.note(len(lanes), int(np.count_nonzero(is_poor)))
             self.is_poor = np.concatenate([self.is_poor, is_poor])[-p.WINDOW :]
-            self._follow(self.sample.recent.lanes)
+            self._follow(self.sample.recent.lanes[-p.RECENT_ROWS :])
         self.n_strangers += len(lanes) * len(self.fit.codebook.on_trial)
         self._clusters = None
 
     def _follow(self, lanes: NDArray[Any]) -> None:
-        gains = np.log(np.bincount(lanes, minlength=self.fit.n_lanes) + 1)
+        gains = np.log(np.bincount(lanes, minlength=self.fit.n_lanes) / self.visits.mean_length() + 1)
         self._sway = np.rint(np.minimum(gains[:-1].max() - gains, p.SWAY) * SCALE)
         self._sway[-1] = 2**30  # whether a row fits at all doesn't depend on the shares
         self.sway = self._sway.astype(int).tolist()
@@ -240,7 +246,7 @@ class States:
     def _adopt(self, fit: Fit) -> None:
         self.fit, self.is_poor = fit, self.is_poor[:0]
         self.sample.plan(fit.n_lanes, len(fit.codebook.attributes))
-        self._follow(self.sample.recent.lanes)
+        self._follow(self.sample.recent.lanes[-p.RECENT_ROWS :])
         self._restore()
 
     # Views
