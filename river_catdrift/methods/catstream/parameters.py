@@ -13,11 +13,15 @@ GAUGES = ("battery", "voltage", "linkquality", "rssi", "humidity", "temperature"
 # ---- The watch: the bar ----
 TESTS_PER_SIGNAL = 3.0  # windows overlap, so all lengths together are worth this many independent tests
 FEWEST_WINDOWS = 5.0  # side by side, before their variance is trusted
+NUMBER_DEGREES, FLAG_DEGREES = (
+    1.5,
+    5.0,
+)  # of freedom per window; a flag has most of its variance from its share
 FEWEST_RUNS = 4  # before their lengths say what is usual
 FEWEST_SWINGS = 4.0  # that the past must span, before its level is known
 FEWEST_DEGREES = 12.0  # of freedom, however slowly a signal wanders
 HIGHEST_BAR = 20.0  # standard deviations, however little is known
-MARGIN, WIDEST_MARGIN = 1.3, 2.5  # news is this much further out than the record, and more with heavy tails
+MARGIN, WIDEST_MARGIN = 1.3, 3.0  # news is this much further out than the record, and more with heavy tails
 LEAST_STEPS = 1.5  # of its smallest, for a number that mostly stands still
 LEAST_RATE = 0.25  # of a counter's rate, or of a gauge that has not moved yet
 LEAST_PACE = 1.6  # times as many or as few rows
@@ -41,5 +45,5 @@ CLEAN_BREAK = 4.0  # standard deviations between the old level and a new one tha
 STEADY_ROWS = 32  # a column whose swings are no longer can be learned afresh from its new normal
 RARE = 0.1  # of the stream's past; a longer incident is learned
 REGULAR = 0.1  # by how much a cycle's periods may differ
-FREQUENT_VISITS, FREQUENT_ROWS = 4, 4000  # so many brief visits in so many rows are routine
+FREQUENT_VISITS, FREQUENT_ROWS = 3, 5000  # so many brief visits in so many rows are routine
 FREQUENT_SHARE = 0.15  # and so is a regime that keeps coming back for this share of the rows

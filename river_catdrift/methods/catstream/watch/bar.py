@@ -37,6 +37,8 @@ from .layout import (
     SQUARES,
     STEP,
     TICK,
+    TOTAL,
+    TREND,
     WINDOWS,
     Records,
     Table,
@@ -100,7 +102,7 @@ def unskewed(signal: Any, z: float, n_rows: float, width: float) -> float:
 @compiled
 def score(signal: Any, before: float, n_before: float, after: float, n_after: float) -> float:
     """The squared z of the difference of two means, if rows were independent. For a flag, that is the G-test."""
-    overlap = OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0
+    overlap = _overlap(signal)
     if not signal.is_flag:
         variance = overlap * row_variance(signal, before, n_before) * (1 / n_after + 1 / n_before)
         return unskewed(signal, (after - before) / math.sqrt(variance), n_before, n_after / overlap) ** 2
@@ -119,7 +121,7 @@ def n_windows(table: Table, s: int, length: int) -> float:
 @compiled
 def stickiness(signal: Any, variance: float, n_rows: float) -> float:
     """How many rows say as much as an independent one, judging by neighbours alone."""
-    if signal.role == STEP or not signal.count:
+    if signal.role == STEP or signal.role == TREND or not signal.count:
         return 1.0
     steps = 2 * (signal.count + 1) / n_rows if signal.is_flag else signal.steps / signal.count
     correlation = 1 - steps / (2 * variance)
@@ -158,12 +160,21 @@ def dependence(
 @compiled
 def _ratio(signal: Any, table: Table, s: int, length: int, variance: float) -> tuple[float, float]:
     """The variance of earlier windows over that of independent rows, and by how much chance could raise that."""
-    base, overlap = (
-        WINDOWS + length * PER_LENGTH,
-        OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0,
-    )
-    ratio = table[base + SQUARES, s] / table[base + COUNT, s] * (TICK << length) / variance / overlap
-    return ratio, 2.5 * math.sqrt(2 / n_windows(table, s, length))
+    base = WINDOWS + length * PER_LENGTH
+    ratio = table[base + SQUARES, s] / table[base + COUNT, s] * (TICK << length) / _overlap(signal)
+    return ratio / (1.0 if signal.is_flag else variance), 2.5 * math.sqrt(2 / n_windows(table, s, length))
+
+
+@compiled
+def _overlap(signal: Any) -> float:
+    return OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0
+
+
+@compiled
+def _record(table: Table, s: int, length: int, before: float, move: float) -> float:
+    """How far earlier windows have gone from the mean, in the direction of a move."""
+    base = WINDOWS + length * PER_LENGTH
+    return max(table[base + HIGH, s] - before if move > 0 else before - table[base + LOW, s], TINY)  # type: ignore[no-any-return]
 
 
 @compiled
@@ -172,21 +183,29 @@ def window_news(
 ) -> float:
     """How many times the bar a window's mean lies from the mean before it."""
     width, move, bar = TICK << length, after - before, normal_bar(surprise)
-    n_before = table[ROWS, s] - width
+    n_before, n_seen = table[ROWS, s] - width, n_windows(table, s, length)
     plain = score(signal, before, n_before, after, width)
-    if plain < bar:
+    if plain < bar and signal.role != TREND:
         return 0.0
     variance = row_variance(signal, before, n_before)
     excess, swing, known = dependence(signal, table, s, length, variance, bar)
-    # A window longer than any that is known can be judged only if the swings are much shorter.
-    if known < 0 or n_before < FEWEST_SWINGS * swing or (known < length and swing > 1 << known):
+    # A flag's variance follows from its share, so a window longer than any that is known can be judged too.
+    is_known = known >= length or (signal.is_flag and known >= 0 and swing <= 1 << known)
+    if not is_known or n_before < FEWEST_SWINGS * swing:
         return 0.0
-    news = plain / ((bar if signal.is_flag else student_bar(bar, n_before)) + excess)
-    if known >= length and (swing > 2 or not signal.is_flag):
-        base = WINDOWS + length * PER_LENGTH
-        record = max(table[base + HIGH, s] - before if move > 0 else before - table[base + LOW, s], TINY)
-        spread = math.sqrt(max(table[base + SQUARES, s] / table[base + COUNT, s], variance / width))
-        reach = record * margin(record / spread, 2 * n_windows(table, s, length), bar, swing > 2)
+    own = variance / width * _ratio(signal, table, s, length, variance)[0] if known >= length else 0.0
+    if signal.role == TREND:  # steps make up for each other, so independent ones are no floor
+        news = move**2 / max(own * student_bar(bar, n_seen), TINY)
+    else:
+        degrees = signal.degrees * max(n_seen, FEWEST_WINDOWS)
+        news = plain / (student_bar(bar, degrees) + excess)
+        own = max(own, variance / width)
+    # A flag's past is as long as the number of times that it came on.
+    n_events = (signal.count or table[TOTAL, s]) if signal.is_flag else math.inf
+    is_dependent = swing > 1.5 or signal.role == TREND
+    if known >= length and (is_dependent or n_events < 2 * FEWEST_WINDOWS or not signal.is_flag):
+        record = _record(table, s, length, before, move)
+        reach = record * margin(record / math.sqrt(own + TINY), min(2 * n_seen, n_events), bar, is_dependent)
         news = min(news, (move / max(reach, TINY)) ** 2)
     return news
 
@@ -199,14 +218,22 @@ def supports(
     found, length = np.zeros(len(signals)), max(int(math.log2(n_after / TICK) + 0.5), 0)
     for s in range(len(signals)):
         signal, move = signals[s], after[s] - before[s]
-        if n_before[s] >= TICK and abs(move) > signal.least + 1e-6 and move * signal.direction >= 0:
+        if (
+            n_before[s] >= TICK
+            and abs(move) > signal.least + 1e-6
+            and move * signal.direction >= 0
+            and signal.longest
+        ):
             variance = row_variance(signal, before[s], n_before[s])
             excess, swing, known = dependence(signal, table, s, length, variance, SUPPORT)
             # Beyond the lengths that are known, swings are taken to go on growing.
             growth = n_after / (TICK << min(length, max(known, 0)))
             inflation = 1 + CAUTION * (excess / SUPPORT if known >= 0 else swing - 1) * min(growth, swing)
             plain = score(signal, before[s], n_before[s], after[s], n_after)
-            found[s] = math.copysign(plain / inflation, move)
+            if swing > 1.5 and known >= 0:  # what it has done before is little support
+                reach = _record(table, s, min(length, known), before[s], move)
+                inflation *= 1 + 3 * (abs(move) * min(growth, 1) <= reach)
+            found[s] = math.copysign(plain / inflation, move) * (signal.role != TREND)
     return found
 
 

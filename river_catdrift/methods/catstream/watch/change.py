@@ -14,8 +14,8 @@ from .columns import Columns
 from .layout import (
     ABSENT,
     BY_HOURS,
+    BY_ROW,
     BY_WINDOW,
-    CATEGORY,
     CHANGED,
     FIT,
     GAP,
@@ -28,6 +28,7 @@ from .layout import (
     SAME,
     STEP,
     TICK,
+    TREND,
     VALUE,
 )
 from .onset import Onset, find_onset
@@ -59,17 +60,21 @@ class Move:
 
 @dataclass(frozen=True, slots=True)
 class Alarm:
-    """The signal `s` of the column `c` passed its bar `by` times, over `n_rows` rows."""
+    """The signal `s` of the column `c` passed its bar `by` times, over `n_rows` rows.
+
+    If a number moved too fast, the signal is its level, and `baseline` has the first row and the mean of where
+    it came from.
+    """
 
     c: int
     s: int
     role: int
-    key: int
     how: int
     n_rows: int
     by: float
     onset: Onset
-    is_new_value: bool
+    is_new_value: bool = False
+    baseline: tuple[int, float] | None = None
 
     @property
     def is_of_clusters(self) -> bool:
@@ -78,34 +83,41 @@ class Alarm:
 
 def take_alarms(columns: Columns) -> list[Alarm]:
     """Each column's clearest alarm, with those on the columns themselves first."""
-    board, n_rows = columns.board, columns.board.n_rows
-    signals, firsts, ends = board.all.signals, board.all.columns["first"], board.all.columns["end"]
+    board, signals = columns.board, columns.board.all.signals
     fired = np.flatnonzero(signals["fired"])
-    owners, alarms = ends.searchsorted(fired, "right"), []
-    totals, counts = board.all.totals(n_rows)
+    owners, alarms = board.all.columns["end"].searchsorted(fired, "right"), []
     for c in np.unique(owners).tolist():
         at = max(
             fired[owners == c].tolist(),
             key=lambda s: (signals[s]["role"] != ODD, -signals[s]["fired"], abs(signals[s]["fired_by"])),
         )
-        signal, s = signals[at], int(at - firsts[c])
-        how, length, by = int(signal["fired"]), int(signal["fired_rows"]), float(signal["fired_by"])
-        onset = Onset(max(int(signal["odd_since"]), board.oldest + 1) if how == BY_HOURS else n_rows - length)
-        if how == BY_WINDOW:
-            history = columns.history(c)
-            earliest = history.edge_from(max(int(history.edges[0]) + TICK, int(signal["test_from"])))
-            usual = (
-                totals[at]
-                - history.mean(start := history.edge_from(n_rows - length), n_rows)[s] * (n_rows - start)
-            ) / max(counts[at] - n_rows + start, 1)
-            reach = min(max(3 * length, 64), n_rows - earliest)
-            onset = find_onset(history, s, usual, bool(signal["is_flag"]), math.copysign(1, by), reach)
-        is_new = signal["role"] == VALUE and signal["first_row"] >= onset.row
-        alarms.append(
-            Alarm(c, s, int(signal["role"]), int(signal["key"]), how, length, by, onset, bool(is_new))
-        )
+        alarms.append(_alarm(columns, c, at - board.all.span(c).start))
     signals["fired"], signals["fired_by"], board.head["has_fired"] = QUIET, 0, False
     return sorted(alarms, key=lambda alarm: (alarm.is_of_clusters, alarm.how, -abs(alarm.by)))
+
+
+def _alarm(columns: Columns, c: int, s: int) -> Alarm:
+    board, n_rows, part = columns.board, columns.board.n_rows, columns.part(c)
+    signal = part.signals[s]
+    role, how, length, by = signal[["role", "fired", "fired_rows", "fired_by"]].item()
+    onset = Onset(max(int(signal["odd_since"]), board.oldest + 1) if how == BY_HOURS else n_rows - length)
+    if role == TREND or (role == STEP and how == BY_ROW):
+        history = board.history(c, max(n_rows - 2 * length, board.oldest))
+        first, usual = int(history.edges[0]), float(history.mean(int(history.edges[0]), onset.row)[LEVEL])
+        by = math.copysign(by, history.sums[-1, LEVEL] - usual)
+        onset = find_onset(history, LEVEL, usual, False, math.copysign(1, by), length)
+        return Alarm(c, LEVEL, LEVEL, how, length, by, onset, baseline=(first, usual))
+    if how == BY_WINDOW:
+        history = columns.history(c)
+        first, start = int(history.edges[0]), history.edge_from(onset.row)
+        totals, counts = part.totals(n_rows)
+        usual = (totals - history.mean(start, n_rows) * (n_rows - start))[s] / max(
+            counts[s] - n_rows + start, 1
+        )
+        earliest = history.edge_from(max(first + (n_rows - first) // 4, int(signal["test_from"])))
+        reach = min(max(3 * length, 8 * TICK), n_rows - min(earliest, n_rows - 1))
+        onset = find_onset(history, s, usual, bool(signal["is_flag"]), math.copysign(1, by), reach)
+    return Alarm(c, s, role, how, length, by, onset, bool(role == VALUE and signal["first_row"] >= onset.row))
 
 
 class Change:
@@ -156,11 +168,9 @@ class Change:
         if (is_new & is_clear).any() or (alarm and alarm.role == NOVEL and is_new.any()):
             s = int((is_new * self.after[span]).argmax())
             strengths[s] = np.abs(strengths).max()
-        elif alarm and (alarm.how != BY_WINDOW or c == GAP):
+        elif alarm and (alarm.how != BY_WINDOW or c == GAP or alarm.baseline):
             s = alarm.s
         else:
-            # Of a number, a value at which it rests says less than its level does.
-            is_clear &= (roles != VALUE) | (self.columns.kind(c) == CATEGORY) | (strengths > 0)
             role = next(
                 (role for role in _PLAINEST_FIRST if is_clear[roles == role].any()),
                 roles[np.abs(strengths).argmax()],
@@ -171,7 +181,7 @@ class Change:
             self.columns.name(c),
             int(roles[s]),
             int(signals["key"][s]),
-            float(self.before[span][s]),
+            alarm.baseline[1] if alarm and alarm.baseline and s == alarm.s else float(self.before[span][s]),
             float(strengths[s]),
         )
 

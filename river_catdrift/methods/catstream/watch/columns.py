@@ -48,7 +48,6 @@ class Track:
     born: int = 0
     learned_from: int = 0  # its signals know nothing earlier
     calm_from: int = 0  # nothing has happened to it since
-    resumed: int = 0  # the sums of blocks before it are lost
     next_reading: int = FOR_GOOD
     resolution: float = 0.0
     is_in_incident: bool = False
@@ -86,8 +85,7 @@ class Columns:
 
     def history(self, c: int) -> History:
         """A column's signals since anything last happened to it."""
-        track = self.tracks[c]
-        return self.board.history(c, max(track.calm_from, min(track.resumed, self.board.oldest)))
+        return self.board.history(c, self.tracks[c].calm_from)
 
     def spell(self, c: int, token: int) -> Any:
         """A token as the user wrote it."""
@@ -213,16 +211,14 @@ class Columns:
         board.put(parts)
         return set(parts)
 
-    def restart(self, some: list[int], start: int) -> None:
-        """Learn some columns afresh from the rows since `start`. Their values stay known."""
-        board, parts = self.board, {}
-        for c in some:
-            if (board.tokens(c, start) != MISSING).any():
-                parts[c] = self._lay_out(c, self._read(c, start=start), start)
-            else:
-                parts[c] = board.replay(self.part(c).blank_copy(start), c, start)
-                self.tracks[c].learned_from = start
-        board.put(parts)
+    def restart(self, c: int, start: int, *, if_other: bool = False) -> bool:
+        """Learn a column afresh from the rows since `start`, or only `if_other` than it was read as."""
+        if not (self.board.tokens(c, start) != MISSING).any():
+            return False
+        reading = self._read(c, start=start)
+        if is_due := not if_other or reading.kind != self.kind(c) or reading.kind == MANY:
+            self.board.put({c: self._lay_out(c, reading, start)})
+        return is_due
 
     def adopt(self, fit: Fit) -> None:
         """Judge the rows in the ring by a new fit, and learn anew the signals that depend on it."""

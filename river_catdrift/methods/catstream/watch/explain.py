@@ -16,7 +16,7 @@ from .columns import Columns
 from .hours import usual_range
 from .layout import (
     ABSENT,
-    BY_ROW,
+    BY_WINDOW,
     CHANGED,
     COUNTER,
     GAP,
@@ -33,27 +33,32 @@ from .layout import (
 )
 
 _ENOUGH_BEFORE = RING // 4  # rows of the ring, without which the figure before goes further back
+_SHOWN = 0.5  # of a move, at least, must lie between its two figures
 
 
-def finding(columns: Columns, c: int, move: Move, onset: int, alarm: Alarm | None) -> Finding:
-    """A move since `onset`, against the calm rows before it."""
-    board, history = columns.board, columns.history(c)
-    onset = history.edge_from(max(onset, int(history.edges[0]) + 1))
-    first = int(history.edges[0])
-    if onset - board.oldest >= _ENOUGH_BEFORE:
-        first = history.edge_from(board.oldest + 1) if first < board.oldest else first
-    is_jump = alarm is not None and alarm.how == BY_ROW
-    if is_jump and move.role == STEP:
-        move = replace(move, role=LEVEL)
-    found = figures(columns, c, move, (first, onset), (onset, board.n_rows))
-    if is_jump and found.usual is not None and found.after in found.usual:  # only the step itself is news
-        present = np.flatnonzero(np.isfinite(as_floats(board.tokens(c, max(first, board.oldest), onset))))
-        last = max(first, board.oldest) + int(present[-1])
-        return figures(columns, c, move, (last, last + 1), (onset, board.n_rows))
-    signal = board.all.signals[board.all.span(c)][move.place_in(board.all.signals[board.all.span(c)]) or 0]
-    if move.role == VALUE and signal["first_row"] >= onset and found.before == 0:
+def finding(columns: Columns, c: int, move: Move, onset: int, alarm: Alarm | None) -> Finding | None:
+    """A move since `onset`, against the calm rows before it. None if those rows don't show it."""
+    board, history, signals = columns.board, columns.history(c), columns.part(c).signals
+    first, s = int(history.edges[0]), move.place_in(signals) or 0
+    onset = history.edge_from(max(onset, first + 1))
+    if onset >= board.n_rows:
+        return None
+    after, now = (onset, board.n_rows), history.mean(onset, board.n_rows)[s]
+
+    def shows(start: int) -> bool:
+        return start < onset and (now - history.mean(start, onset)[s]) / (now - move.usual or 1) > _SHOWN
+
+    # Rows of the ring give a number's range too.
+    near = history.edge_from(board.oldest + 1) if first < board.oldest else first
+    start = near if onset - near >= _ENOUGH_BEFORE and shows(near) else first
+    found = figures(columns, c, move, (start, onset), after)
+    if alarm and alarm.baseline and (found.usual is None or (found.latest or 0) in found.usual):
+        return figures(columns, c, move, (alarm.baseline[0], onset), after)  # only its speed is news
+    if move.role == VALUE and signals[s]["first_row"] >= onset and found.before == 0:
         return replace(found, what="new value", before_rows=(columns.tracks[c].calm_from, onset))
-    return found
+    return (
+        found if shows(start) or (alarm and alarm.how != BY_WINDOW and found.before != found.after) else None
+    )
 
 
 def figures(columns: Columns, c: int, move: Move, before: tuple[int, int], after: tuple[int, int]) -> Finding:

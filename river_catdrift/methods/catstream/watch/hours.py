@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ....core.compiled import compiled
-from ..parameters import HABIT_DAYS, HOUR_FADE, MARGIN, ODD_HOURS
+from ..parameters import HABIT_DAYS, HOUR_FADE, MARGIN
 from .bar import row_variance
 from .layout import (
     BY_HOURS,
@@ -55,14 +55,17 @@ def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float
 
 
 @compiled
-def close_hour(
-    signal: Any, table: Table, s: int, hour: int, next_hour: int, row: int, is_tested: bool
-) -> bool:
-    """End the hour before `row`. Returns whether the signal fired."""
+def close_hour(signal: Any, table: Table, s: int, hour: int, next_hour: int, row: int, fewest: float) -> bool:
+    """End the hour before `row`. Returns whether the signal fired, for which it needs the `fewest` odd hours."""
     n_rows = table[HOUR_ROWS, s] + row % TICK
     mean = (table[HOUR_SUM, s] + table[OPEN, s]) / max(n_rows, 1)
     table[HOUR_SUM, s], table[HOUR_ROWS, s] = -table[OPEN, s], -(row % TICK)
-    if hour == NO_HOUR or n_rows == 0 or not (signal.role == VALUE or signal.role == LEVEL):
+    if (
+        hour == NO_HOUR
+        or n_rows == 0
+        or not (signal.role == VALUE or signal.role == LEVEL)
+        or not signal.longest
+    ):
         return False
     # An hour counts as usual only from the next day, or it would excuse the hour after it.
     for near in range(hour, hour + 2):
@@ -86,8 +89,10 @@ def close_hour(
         signal.odd_since, signal.odd_mask = row - int(n_rows), 0
     bit = 1 << hour % 24
     signal.odd_mask = signal.odd_mask | bit if abs(oddness) >= 0.5 else signal.odd_mask & ~bit
-    count, bar = signal.odd_hours + abs(oddness), max(ODD_HOURS, MARGIN * signal.odd_record)
-    fires = is_tested and signal.odd_peak < bar <= count and signal.odd_since >= signal.test_from
+    count, bar = signal.odd_hours + abs(oddness), max(fewest, MARGIN * signal.odd_record)
+    fires = (
+        row >= signal.muted_until and signal.odd_peak < bar <= count and signal.odd_since >= signal.test_from
+    )
     signal.odd_peak = max(signal.odd_peak, count)
     signal.odd_hours = count * HOUR_FADE ** max(next_hour - hour, 1)
     if fires:

@@ -37,6 +37,7 @@ class Incident:
     row: int  # of the alarm
     is_routine: bool = False
     is_exceptional: bool = True  # if it is brief, it is kept out of what is usual
+    is_clear: bool = False  # it passed the bar by far, or its columns are so steady that the bar is sure
     is_of_mixture: bool = False  # the clusters' shares moved, and took the columns with them
     first: int = 0  # the row that names its regime
     before: Profile = field(default_factory=dict)
@@ -64,7 +65,7 @@ class Incident:
         board, onset = columns.board, alarm.onset.row
         if onset <= self.row + _TOGETHER:
             return True
-        if alarm.is_new_value and columns.name(alarm.c) not in self.saved:
+        if (alarm.is_new_value or alarm.baseline) and columns.name(alarm.c) not in self.saved:
             return False
         part, start = columns.part(alarm.c), max(self.onset, board.oldest)
         series = board.trace(part, alarm.c, start)[:, alarm.s]
@@ -89,6 +90,13 @@ class Incident:
         series = board.trace(part, c, start)[:, s]
         length, odds = find_end(series, move.usual, move.direction, bool(part.signals[s]["is_flag"]))
         return start + length, odds
+
+    def end(self, columns: Columns) -> tuple[int, float]:
+        """The same for the incident, which lasts while any of its clearest moves does."""
+        lead = self.moves[0]
+        clearest = [move for move in self.moves[:4] if abs(move.strength) >= abs(lead.strength) / 2]
+        ends = [self.end_of(columns, move) for move in clearest]
+        return max(end for end, _ in ends), min(odds for _, odds in ends)
 
     def is_over(self, columns: Columns, end: int, odds: float) -> bool:
         """Whether the leading signal has been back for long enough, and all columns that moved look as they did."""
@@ -120,65 +128,60 @@ class Incident:
 
     def recover(self, columns: Columns, end: int, *, is_rare: bool) -> None:
         """Go on with what was usual before, or else with this incident as a part of that."""
-        restored = {}
+        parts = {}
         for c, saved in self.covered(columns).items():
-            if is_rare and saved.columns["kind"] == columns.kind(c):
-                restored[c] = self._restored(columns, c, saved)
-            else:
-                self._learn(columns, c)
+            parts[c] = self._restored(columns, c, saved) if is_rare else self._learned(columns, c)
             columns.tracks[c].calm_from, columns.tracks[c].is_in_incident = end, False
-        columns.board.put(restored)
+        columns.board.put(parts)
 
     def settle(self, columns: Columns, *, is_learned: bool) -> None:
-        """Make this the new normal. A column starts afresh if it can, and else adds it to what is usual."""
-        board, afresh, restored = columns.board, [], {}
+        """Make this the new normal. A column moves to its new level if it has one, and else widens its range."""
+        board, parts = columns.board, {}
         moves = {move.attribute: move for move in reversed(self.moves)}
         start = max(self.onset, min(self.row, board.n_rows - LASTING // 2), board.oldest)
         for c, saved in self.covered(columns).items():
             track, move = columns.tracks[c], moves.get(columns.name(c))
             track.calm_from, track.is_in_incident = start, False
             end, odds = self.end_of(columns, move) if move and not self.is_of_mixture else (0, 0.0)
+            is_back = odds > _BACK and board.n_rows - end > LASTING // 4
             if is_learned:
-                self._learn(columns, c)
-            elif (
-                odds > _BACK
-                and board.n_rows - end > LASTING // 4
-                and saved.columns["kind"] == columns.kind(c)
-                and self._looks_usual(columns, c, saved, end)
-            ):
-                restored[c], track.calm_from = self._restored(columns, c, saved), end
-            elif self.is_of_mixture or self._can_start_afresh(columns, c, saved, move):
-                afresh.append(c)
-            else:
-                self._learn(columns, c)
-        board.put(restored)
-        columns.restart(afresh, start)
-
-    def _can_start_afresh(self, columns: Columns, c: int, saved: Signals, move: Move | None) -> bool:
-        if saved.longest_swing() <= STEADY_ROWS:
-            return True
-        trace = columns.board.trace(saved, c, columns.board.n_rows - LASTING // 2).mean(axis=0)
-        return any(
-            (now - usual) ** 2 > CLEAN_BREAK**2 * row_variance(signal, usual, n_rows) + 1e-6
-            for signal, now, usual, n_rows in zip(
-                saved.signals, trace, *saved.table[[MEAN_NOW, ROWS]].astype(float)
-            )
-            if signal["role"] != ODD
-        )
+                parts[c] = self._learned(columns, c)
+            elif is_back and self._looks_usual(columns, c, saved, end):
+                parts[c], track.calm_from = self._restored(columns, c, saved), end
+            elif not columns.restart(c, start, if_other=True):
+                parts[c] = self._moved(columns, c, saved, start)
+        board.put(parts)
 
     def _restored(self, columns: Columns, c: int, saved: Signals) -> Signals:
-        board = columns.board
-        saved.resume(board.n_rows, board.all.columns[c])
-        columns.tracks[c].resumed = board.n_rows
-        return saved
+        if saved.columns["kind"] != columns.kind(c):
+            return self._learned(columns, c)
+        part = columns.part(c)
+        part.take_past(saved, columns.board.n_rows)
+        return part
 
-    def _learn(self, columns: Columns, c: int) -> None:
-        board = columns.board
-        signals = board.all.signals[board.all.span(c)]
-        signals["muted_until"], signals["test_from"] = 0, board.n_rows
+    def _moved(self, columns: Columns, c: int, saved: Signals, start: int) -> Signals:
+        part = self._restored(columns, c, saved)
+        trace = columns.board.trace(part, c, start)
+        late, (usual, n_rows) = (
+            trace[len(trace) // 2 :].mean(axis=0),
+            part.table[[MEAN_NOW, ROWS]].astype(float),
+        )
+        spreads = np.sqrt(list(map(row_variance, part.signals, usual, n_rows)))
+        is_clean_break = (np.abs(late - usual) > CLEAN_BREAK * spreads + 1e-6)[
+            part.signals["role"] != ODD
+        ].any()
+        if not (is_clean_break or self.is_of_mixture or saved.longest_swing() <= STEADY_ROWS):
+            return self._learned(columns, c)
+        part.move_to(trace, columns.board.n_rows)
+        return part
+
+    def _learned(self, columns: Columns, c: int) -> Signals:
+        board, part = columns.board, columns.part(c)
+        part.listen(board.n_rows)
         # The number that raised the alarm was held back.
-        trace = board.trace(columns.part(c), c, max(self.onset, board.oldest))
+        trace, signals = board.trace(part, c, max(self.onset, board.oldest)), part.signals
         for extreme, combine in (("low", np.minimum), ("high", np.maximum)):
             for name in (extreme, f"young_{extreme}"):
                 reached = combine(signals[name], combine.reduce(trace))
                 signals[name] = np.where(signals["is_flag"], signals[name], reached)
+        return part

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime as dt
 import math
 from collections.abc import Hashable
-from dataclasses import replace
 
 from ....core.state import stored
 from ....core.times import moment
@@ -66,9 +65,7 @@ class Incidents:
         if columns.kind(c) == COUNTER and alarm.how != BY_ROW:
             return not columns.read_again([c])
         if alarm.role in (CHANGED, SAME, STEP) and alarm.how != BY_ROW and columns.has_new_precision(c):
-            columns.restart(
-                [c], alarm.onset.row if alarm.how == BY_WINDOW else columns.board.n_rows - 4 * TICK
-            )
+            columns.restart(c, alarm.onset.row if alarm.how == BY_WINDOW else columns.board.n_rows - 4 * TICK)
             return False
         return True
 
@@ -126,20 +123,19 @@ class Incidents:
             found, hours = hourly_finding(columns, lead, moves[lead.c])
             findings = {lead.c: found}
         else:
-            findings = {c: finding(columns, c, move, onset, fired.get(c)) for c, move in moves.items()}
-        if not findings and (pair := broken_pair(change)):
+            findings = {
+                c: found
+                for c, move in moves.items()
+                if (found := finding(columns, c, move, onset, fired.get(c)))
+            }
+            moves = {c: moves[c] for c in findings}
+        if not findings and lead.is_of_clusters and (pair := broken_pair(change)):
             c, findings[pair[0]], strength = pair
             moves = {c: Move(columns.name(c), ODD, 0, 0.0, strength)}
         if not findings:  # no alarm without a finding
             for alarm in alarms:
                 self._rest(alarm, alarm.n_rows // 2)
             return []
-        if lead.how == BY_ROW and lead.role == STEP:  # it is over when the number is back where it was
-            found, signal = findings[lead.c], columns.part(lead.c).signals[LEVEL]
-            usual = (found.before - signal["origin"]) / signal["unit"]
-            strength = math.copysign(moves[lead.c].strength, found.after - found.before)
-            moves[lead.c] = replace(moves[lead.c], role=LEVEL, usual=float(usual), strength=strength)
-
         have_shares_moved = not hours and change.strength(LABEL, VALUE) >= SUPPORT
         incident = self._open(change, moves, lead, have_shares_moved)
         if self._only_carries_on(lead, incident.moves):
@@ -208,6 +204,9 @@ class Incidents:
             and lead.n_rows > 1
         )
         incident.is_exceptional = lead.how != BY_HOURS and not is_one_of_many
+        incident.is_clear = (
+            lead.is_new_value or abs(lead.by) >= 2 or columns.part(next(iter(moves))).longest_swing() < 1.5
+        )
         covered = list(moves)
         if (have_shares_moved and (len(moves) > 1 or lead.c == LABEL)) or incident.moves[0].role == ODD:
             steady = [c for c in columns.watched() if columns.part(c).longest_swing() <= STEADY_ROWS]
@@ -232,7 +231,7 @@ class Incidents:
         """See how the open incidents are doing."""
         columns, n_rows, events = self.columns, self.columns.board.n_rows, list[Event]()
         for incident in [incident for incident in self.open if incident.next_check <= n_rows]:
-            end, odds = incident.end_of(columns, incident.moves[0])
+            end, odds = incident.end(columns)
             if incident.is_over(columns, end, odds):
                 events += self._recover(incident, end)
             elif incident.is_lasting(n_rows) and (odds < 2 or incident.is_lasting(n_rows - LASTING // 2)):
@@ -255,8 +254,10 @@ class Incidents:
             routine=incident.is_routine,
         )
         n_rows = end - incident.onset
+        # What barely passed the bar is the far end of what is usual.
+        incident.is_exceptional &= incident.is_clear or n_rows >= 2 * (incident.row + 1 - incident.onset)
         # Of a young stream, too little is known to call anything rare.
-        is_known = incident.onset >= CLOSED_ROWS or board.head["hour"] - columns.first_hour >= 48
+        is_known = incident.onset >= 2 * CLOSED_ROWS or board.head["hour"] - columns.first_hour >= 48
         is_rare = (
             incident.is_exceptional
             and not incident.is_routine

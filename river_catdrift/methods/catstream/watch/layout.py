@@ -20,7 +20,7 @@ NO_HOUR = -(2**62)
 UNREAD, IGNORED, CATEGORY, MANY, MEASURE, COUNTER, MEAN = range(7)
 
 # A signal's role. A column's signals start with these, as far as its kind has them, and go on with values and pairs.
-ABSENT, ODD, CHANGED, NOVEL, SAME, LEVEL, STEP, VALUE, PAIR = range(9)
+ABSENT, ODD, CHANGED, NOVEL, SAME, LEVEL, STEP, TREND, VALUE, PAIR = range(10)
 N_FIXED = {CATEGORY: SAME, MANY: LEVEL, COUNTER: STEP, MEASURE: VALUE, MEAN: 1}
 UNSEEN, LONG_AGO = -1, -2  # as a value's first row
 PAIR_BASE = 1024
@@ -35,7 +35,7 @@ CHUNK_TIER = 5  # rows that have left the ring are known in blocks of this tier 
 CHUNK, N_CHUNKS = TICK << CHUNK_TIER, 1 + (N_BLOCKS << N_TIERS - 1 - CHUNK_TIER)
 
 # The table has a column for each signal, so that a loop over signals runs on vectors. These are its rows.
-OPEN, HOUR_SUM, HOUR_ROWS, AGE, MEAN_NOW, BLOCKS = range(6)
+OPEN, HOUR_SUM, HOUR_ROWS, AGE, MEAN_NOW, IS_FLAG, SCALE, BLOCKS = range(8)
 TOTAL = BLOCKS + N_TIERS * N_BLOCKS  # from here on, what has been learned
 ROWS, WINDOWS = TOTAL + 1, TOTAL + 2
 COUNT, SQUARES, LOW, HIGH, YOUNG_LOW, YOUNG_HIGH, PER_LENGTH = range(7)
@@ -52,6 +52,7 @@ HEAD = np.dtype(
             "surprise",
             "f8",
         ),  # minus the log of the chance that one test, for one row, may have of a false alarm
+        ("odd_hours", "f8"),  # that make a changed routine
         ("time", "f8"),
         ("chunk_times", "f8", N_CHUNKS),
         ("hour", "i8"),
@@ -109,6 +110,7 @@ SIGNAL = np.dtype(
         ("origin", "f8"),  # a number is held as its distance from here, in units
         ("unit", "f8"),
         ("least", "f8"),  # a smaller move is too small to matter
+        ("degrees", "f8"),  # of freedom, that each earlier window is worth
         ("shortest", "i4"),  # the lengths of window that are tested
         ("longest", "i4"),
         ("test_from", "i8"),  # nothing that begins earlier is tested
@@ -137,6 +139,7 @@ def blank(n_signals: int, row: int) -> tuple[Records, Table]:
     signals["high"] = signals["young_high"] = -np.inf
     signals["shortest"], signals["longest"], signals["test_from"] = 1, NEVER, row
     table[[AGE, ROWS, HOUR_ROWS]] = -(row % TICK)
+    table[IS_FLAG] = 1
     windows, hours = by_length(table), by_hour(table)
     windows[:, [LOW, YOUNG_LOW]] = hours[:, [HOUR_LOW, HOUR_YOUNG_LOW]] = np.inf
     windows[:, [HIGH, YOUNG_HIGH]] = hours[:, [HOUR_HIGH, HOUR_YOUNG_HIGH]] = -np.inf

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from ....core.state import stored
+from ....core.tokens import as_float
 from ..parameters import FREQUENT_ROWS, FREQUENT_SHARE, FREQUENT_VISITS, REGULAR, SUPPORT
 from .change import Move, Profile
-from .layout import LEVEL, STEP
+from .layout import LEVEL, STEP, VALUE
 
 MAX_VISITS = 48
 _DAY, _WEEK, _PUNCTUAL = 86400, 7 * 86400, 5400  # seconds
@@ -29,7 +31,7 @@ class Visit:
     time: float
     n_rows: int
     profile: Profile
-    lead: tuple[object, int, int] | None = None
+    lead: tuple[Hashable, int, int] | None = None
     reach: float = 0.0
 
 
@@ -42,10 +44,7 @@ def recall(past: list[Visit], moves: list[Move], before: Profile, after: Profile
     best, first = math.inf, None
     for visit in past if keys else ():
         if visit.lead is not None:
-            reach = after[keys[0]] - before[keys[0]]
-            is_alike = visit.lead == keys[0] and 0 < reach / visit.reach < (
-                2 if keys[0][1] in (LEVEL, STEP) else math.inf
-            )
+            is_alike = any(_is_alike(visit, key, after[key] - before[key]) for key in keys)
             misfit = SUPPORT if is_alike else math.inf
         else:
             gaps = [
@@ -56,6 +55,19 @@ def recall(past: list[Visit], moves: list[Move], before: Profile, after: Profile
         if misfit < best and misfit <= SUPPORT + math.log(len(after)):
             best, first = misfit, visit.first
     return first
+
+
+def _is_alike(visit: Visit, key: tuple[Hashable, int, int], reach: float) -> bool:
+    """Whether a signal moved as in a brief visit: the same way, and for a number not much further."""
+    assert visit.lead is not None
+    if visit.lead[0] != key[0]:
+        return False
+    if all(
+        role == VALUE and math.isfinite(as_float(token)) and as_float(token) % 1
+        for _, role, token in (visit.lead, key)
+    ):
+        return reach / visit.reach > 0  # a fraction is a measurement, and never comes back exactly
+    return visit.lead == key and 0 < reach / visit.reach < (2 if key[1] in (LEVEL, STEP) else math.inf)
 
 
 def _misfit(profile: Profile, after: Profile, n_after: int) -> float:
@@ -83,7 +95,7 @@ def is_routine(past: list[Visit], first: int | None, onset: int, time: float) ->
     periods = last.onset - older.onset, onset - last.onset
     if abs(periods[0] - periods[1]) <= REGULAR * periods[1] and share >= FREQUENT_SHARE / 3:
         return True
-    if len(visits) < FREQUENT_VISITS - 1:
+    if len(visits) < FREQUENT_VISITS:
         return False
     n_lately = sum(onset - visit.onset < FREQUENT_ROWS and not time - visit.time > _WEEK for visit in visits)
     return share >= FREQUENT_SHARE or n_lately >= FREQUENT_VISITS

@@ -67,14 +67,19 @@ def _is_measure(name: Hashable, numbers: Floats, levels: Floats, n_singles: int,
     gaps, steps = np.diff(levels), np.abs(np.diff(numbers))
     moves = steps[steps > 0]
     is_graded = np.median(gaps) < 1.01 * gaps.min() and gaps.max() < 3.5 * gaps.min()
+    if is_fractional and (len(moves) < len(levels) or not _is_on_a_grid(gaps)):
+        return True  # it never comes back to a value, or its values are no settings
     if len(levels) > FEW_NUMBERS:  # codes, such as ports, are scattered and recur
         return is_graded or is_fractional or len(levels) > MAX_VALUES // 2 or n_singles > len(numbers) / 100
-    if is_fractional and len(moves) < len(levels):  # it never comes back to a value
-        return True
     # Neighbours follow each other, without going round as the steps of a cycle do.
     return bool(is_graded and moves.max(initial=0) < (len(levels) - 1.5) * gaps.min()) or (
         len(levels) > 5 and is_graded
     )
+
+
+def _is_on_a_grid(gaps: Floats) -> bool:
+    multiples = gaps / gaps.min() * np.arange(1, FEW_NUMBERS)[:, None]
+    return bool(((np.abs(multiples - multiples.round()) < 1e-3) & (multiples < 1000)).all(axis=1).any())
 
 
 def _of_numbers(numbers: Floats, levels: Floats, words: Tokens, values: Tokens, counts: Tokens) -> Reading:

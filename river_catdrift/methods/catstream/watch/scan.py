@@ -53,6 +53,7 @@ from .layout import (
     STEP,
     TICK,
     TIME,
+    TREND,
     UNREAD,
     UNSEEN,
     VALUE,
@@ -186,7 +187,7 @@ def scan(
         if hour != last_hour and not len(trace) and end_column > FIRST_SLOT:
             for s in range(columns[max(first_column, FIRST_SLOT)].first, end):
                 head.has_fired |= close_hour(
-                    signals[s], table, s, last_hour, hour, row, is_tested and row >= signals[s].muted_until
+                    signals[s], table, s, last_hour, hour, row, head.odd_hours if is_tested else np.inf
                 )
         for c in range(first_column, end_column):
             column = columns[c]
@@ -379,6 +380,8 @@ def _observe_number(
             is_number,
             is_live,
         )
+        s = column.first + TREND
+        _add(head, signals[s], table, s, step if step == step else 0.0, row, True, False)
         s = column.first + STEP
         _add(head, signals[s], table, s, column.step, row, abs(step) > 0, is_live)
     column.has_last_number = is_number

@@ -9,8 +9,8 @@ import numpy as np
 
 from ....core.counts import Floats
 from ....core.state import stored
-from ....core.tokens import MISSING, Tokens
-from ..parameters import LEAST_PACE, MAX_PAIRS, MAX_VALUES
+from ....core.tokens import MISSING, Tokens, as_floats
+from ..parameters import FLAG_DEGREES, LEAST_PACE, MAX_PAIRS, MAX_VALUES, NUMBER_DEGREES
 from .bar import supports, swings
 from .layout import (
     ABSENT,
@@ -26,9 +26,10 @@ from .layout import (
     HOUR_LATEST,
     HOUR_LOW,
     HOUR_ROWS,
-    HOUR_SUM,
     HOUR_YOUNG_HIGH,
     HOUR_YOUNG_LOW,
+    HOURS,
+    IS_FLAG,
     LABEL,
     LEVEL,
     LONG_AGO,
@@ -37,6 +38,8 @@ from .layout import (
     MEAN,
     MEAN_NOW,
     N_FIXED,
+    NEVER,
+    NO_HOUR,
     NOVEL,
     ODD,
     OPEN,
@@ -50,6 +53,7 @@ from .layout import (
     STEP,
     TICK,
     TOTAL,
+    TREND,
     UNSEEN,
     VALUE,
     YOUNG_HIGH,
@@ -72,9 +76,11 @@ _RULES = (
     "origin",
     "unit",
     "least",
+    "degrees",
     "shortest",
     "longest",
 )
+_MOMENTS = ("count", "total", "squares", "cubes")
 
 
 @stored("signals")
@@ -117,6 +123,7 @@ class Signals:
             part["first_row"][np.isin(part["key"], seen[counts == 1])] = UNSEEN
         signals["first_row"][ABSENT] = LONG_AGO if (tokens == MISSING).any() else UNSEEN
         _set_rules(signals, c, reading)
+        table[IS_FLAG] = signals["is_flag"]
         self = cls.none(reading.kind)
         column = self.columns[0]
         column["values"], column["pairs"], column["end"] = n_fixed, n_before_pairs, len(signals)
@@ -152,6 +159,7 @@ class Signals:
         signals, table = blank(len(self.signals), start)
         for rule in (*_RULES, "first_row"):
             signals[rule] = self.signals[rule]
+        table[IS_FLAG] = signals["is_flag"]
         return Signals(self.columns.copy(), signals, table).rewound()
 
     def rewound(self) -> Signals:
@@ -172,6 +180,7 @@ class Signals:
         column["pairs"] += role == VALUE
         self = Signals(np.array([column], COLUMN), signals[grown], self.table.take(grown, axis=1))
         signal = self.signals[place]
+        signal["longest"] = NEVER
         signal["key"], signal["role"], signal["id"], signal["has_runs"] = (
             key,
             role,
@@ -187,9 +196,9 @@ class Signals:
         for kept in (*_RULES, "test_from", "muted_until"):
             self.signals[s][kept] = old[kept]
         self.signals[s]["first_row"] = UNSEEN
-        counts, known = table[[AGE, ROWS, HOUR_ROWS]], by_length(table)[:, COUNT].copy()
+        counts, known = table[[AGE, ROWS, HOUR_ROWS, IS_FLAG]], by_length(table)[:, COUNT].copy()
         table[:] = 0
-        table[[AGE, ROWS, HOUR_ROWS]], by_length(table)[:, COUNT] = counts, known
+        table[[AGE, ROWS, HOUR_ROWS, IS_FLAG]], by_length(table)[:, COUNT] = counts, known
 
     def totals(self, n_rows: int) -> tuple[Floats, Floats]:
         """Each signal's sum and number of rows, over all that it remembers."""
@@ -207,21 +216,63 @@ class Signals:
         for s in np.flatnonzero(signals["first_row"] >= onset).tolist():
             self._make_unseen(s)
 
-    def resume(self, n_rows: int, current: Records) -> None:
-        """Go on from the row `n_rows` with signals that were set apart, and what the `current` column last saw."""
-        table, signals = self.table, self.signals
-        table[[OPEN, HOUR_SUM]], table[[AGE, HOUR_ROWS]] = 0, -(n_rows % TICK)
+    def take_past(self, saved: Signals, n_rows: int) -> None:
+        """Go on from the row `n_rows` with what this column knew when it was `saved`."""
+        places = {signal: s for s, signal in enumerate(saved.signals[["role", "key"]].tolist())}
+        sources = np.array([places.get(signal, -1) for signal in self.signals[["role", "key"]].tolist()])
+        table, signals, is_known = self.table, self.signals, sources >= 0
+        signals[is_known], table[TOTAL:] = saved.signals[sources[is_known]], saved.table[TOTAL:, sources]
+        for s in np.flatnonzero(~is_known).tolist():
+            blocks = table[:TOTAL, s].copy()
+            self._make_unseen(s)
+            table[:TOTAL, s] = blocks
+        table[MEAN_NOW] = table[TOTAL] / table[ROWS]
+        # The open block is about to be added, and holds rows that don't count.
+        table[TOTAL] -= table[OPEN]
         table[ROWS] -= n_rows % TICK
-        signals["test_from"], signals["muted_until"], signals["odd_hours"], signals["odd_peak"] = (
-            n_rows,
-            0,
-            0,
-            0,
-        )
-        by_hour(table)[:, HOUR_LATEST] = np.nan
-        for last in ("last", "number", "step", "has_last_number"):
-            self.columns[last] = current[last]
-        self.columns["last_id"] = -1
+        table[AGE], by_hour(table)[:, HOUR_LATEST] = -(n_rows % TICK), np.nan
+        signals["odd_hours"] = signals["odd_peak"] = 0
+        self.listen(n_rows)
+
+    def listen(self, n_rows: int) -> None:
+        """Test again, but nothing that began before the row `n_rows`."""
+        self.signals["test_from"], self.signals["muted_until"] = n_rows, 0
+
+    def move_to(self, trace: Floats, n_rows: int) -> None:
+        """Make the rows of `trace` the usual level. The swings that are known move along with it."""
+        table, signals, windows = self.table, self.signals, by_length(self.table)
+        old, new, role = table[MEAN_NOW].astype(float), trace.mean(axis=0), signals["role"]
+        # A number's swings grow and shrink with its steps, unless it is stuck.
+        steps = np.flatnonzero(role == STEP)
+        stretch = float(new[steps[0]] / old[steps[0]]) if len(steps) and old[steps[0]] > 0 else 1.0
+        scale = np.where(signals["is_flag"], 1, stretch if stretch > 0.2 and not 0.8 < stretch < 1.25 else 1)
+        for extreme in (LOW, HIGH, YOUNG_LOW, YOUNG_HIGH):
+            windows[:, extreme] = new + scale * (windows[:, extreme] - old)
+        windows[:, SQUARES] *= scale**2
+        table[TOTAL], table[ROWS] = trace.sum(axis=0) - table[OPEN], len(trace) - n_rows % TICK
+        table[MEAN_NOW] = new
+
+        shift, numbers = (new - scale * old) * (role == LEVEL), ~signals["is_flag"]
+        n, one, two, three = (signals[name] * scale**power for power, name in enumerate(_MOMENTS))
+        signals["total"], signals["squares"] = one + n * shift, two + 2 * one * shift + n * shift**2
+        signals["cubes"] = three + 3 * two * shift + 3 * one * shift**2 + n * shift**3
+        signals["steps"] *= scale**2
+        signals["last"] = np.where(numbers, trace[-1], signals["last"])
+        for extreme in ("low", "high", "young_low", "young_high"):
+            signals[extreme] = shift + scale * signals[extreme]
+        if len(steps):  # steps of 0 are not counted singly, so their share is told by the rows
+            signals["count"][steps] = min(
+                signals["count"][steps[0]], max(np.count_nonzero(trace[:, steps]), 8)
+            )
+            for name in _MOMENTS[1:]:
+                signals[name][steps] *= signals["count"][steps] / np.maximum(n[steps], 1)
+
+        has_moved = signals["is_flag"] & (np.abs(np.sqrt(new.clip(0)) - np.sqrt(old.clip(0))) > 0.1)
+        for name in _MOMENTS:
+            signals[name][has_moved] = 0
+        signals["first_row"][trace.any(axis=0)] = LONG_AGO
+        table[HOURS:] = blank(1, 0)[1][HOURS:]
+        signals["first_hour"], signals["n_hours"], signals["active_hours"] = NO_HOUR, 0, 0
 
     def supports(self, before: Floats, n_before: Floats, after: Floats, n_after: int) -> Floats:
         """See `bar.supports`."""
@@ -230,7 +281,9 @@ class Signals:
 
     def longest_swing(self) -> float:
         """In rows. The odd values are left out, since they depend on the clusters."""
-        return float(swings(self.signals, self.table)[self.signals["role"] != ODD].max(initial=1))
+        return float(
+            swings(self.signals, self.table)[~np.isin(self.signals["role"], (ODD, TREND))].max(initial=1)
+        )
 
     def in_units(self, means: Floats) -> Floats:
         """Means of the signals as the user's numbers."""
@@ -241,7 +294,7 @@ class Signals:
         signals, windows = self.signals, by_length(self.table)
         # A young signal has nothing to forget.
         old = self.table[ROWS] > 2 * RING
-        for name in ("count", "total", "squares", "cubes", "steps"):
+        for name in (*_MOMENTS, "steps"):
             signals[name][old] /= 2
         for extreme, blank_end in (("low", np.inf), ("high", -np.inf)):
             fades = old & np.isfinite(signals[f"young_{extreme}"])
@@ -273,12 +326,14 @@ def _set_rules(signals: Records, c: int, reading: Reading) -> None:
     if reading.kind == MEAN:
         signals["role"] = LEVEL
     role = signals["role"]
-    is_number = (role == LEVEL) | (role == STEP)
+    is_number = (role >= LEVEL) & (role <= TREND)
     signals["is_flag"] = ~is_number
     signals["has_runs"] = (role == ABSENT) | (role == VALUE) | ((role == SAME) & (reading.kind != MANY))
     signals["direction"] = (role == ODD) | (role == NOVEL) | (role == SAME)
     signals["origin"][role == LEVEL], signals["unit"][is_number] = reading.origin, reading.unit
     signals["least"][is_number] = reading.least / reading.unit
+    signals["degrees"] = NEVER if c in (LABEL, FIT) else np.where(is_number, NUMBER_DEGREES, FLAG_DEGREES)
+    signals["degrees"][role == ODD], signals["least"][role == TREND] = NEVER, 0
     if c == LABEL:
         signals["has_runs"], signals["longest"] = False, np.where(role == VALUE, signals["longest"], 0)
     elif c == FIT:
@@ -288,3 +343,8 @@ def _set_rules(signals: Records, c: int, reading: Reading) -> None:
         signals["shortest"], signals["longest"] = 2 * TICK, RING // 4
     elif reading.kind != CATEGORY:
         signals["least"][role == CHANGED] = 0.1
+        signals["longest"][role == TREND] = RING // 4
+        # Of a value at which a number rests, only the length of the rest is judged.
+        signals["longest"][
+            (role == VALUE) & np.isfinite(as_floats(signals["key"].copy())) & (reading.kind != MANY)
+        ] = 0

@@ -14,7 +14,7 @@ from ....core.encoder import Encoder
 from ....core.state import stored
 from ....core.tokens import Tokens, as_floats
 from ....evolution import Event
-from ..parameters import GENERATION_DAYS, GENERATION_ROWS, TESTS_PER_SIGNAL
+from ..parameters import GENERATION_DAYS, GENERATION_ROWS, ODD_HOURS, TESTS_PER_SIGNAL
 from ..states import Fit, States
 from .columns import FOR_GOOD, Columns
 from .incidents import Incidents
@@ -135,7 +135,9 @@ class Watch:
     def _plan(self) -> None:
         self._restore()
         head, n_rows, step = self._board.head, self._board.n_rows, GENERATION_ROWS // 8
-        head["surprise"] = math.log(self.rate * TESTS_PER_SIGNAL * self.columns.n_tested())
+        n_tested = self.columns.n_tested()
+        head["surprise"] = math.log(self.rate * TESTS_PER_SIGNAL * n_tested)
+        head["odd_hours"] = ODD_HOURS * max(math.log(n_tested, 6), 1)
         head["due"] = min(
             self.incidents.next_check(), self.columns.next_reading(), n_rows // step * step + step
         )

@@ -16,6 +16,7 @@ from .layout import (
     HIGH,
     HOUR_ROWS,
     HOUR_SUM,
+    IS_FLAG,
     LOW,
     MEAN_NOW,
     N_BLOCKS,
@@ -24,6 +25,7 @@ from .layout import (
     OPEN,
     PER_LENGTH,
     ROWS,
+    SCALE,
     SQUARES,
     TICK,
     TOTAL,
@@ -59,6 +61,11 @@ def tick(
             table[count, s] += np.float32(TICK)
     for s in span:
         table[MEAN_NOW, s] = table[TOTAL, s] / table[ROWS, s]
+    # A flag's swings are learned relative to its variance, so that they still hold when its share has changed.
+    for s in span:
+        variance = table[MEAN_NOW, s] * (np.float32(1) - table[MEAN_NOW, s])
+        floor = np.float32(1) / table[ROWS, s]
+        table[SCALE, s] = (variance if variance > floor else floor) if table[IS_FLAG, s] else np.float32(1)
     n_tiers = 1
     while n_tiers < N_TIERS and n_rows % (TICK << n_tiers) == 0:
         whole = block_row(n_tiers, n_rows, 0)
@@ -94,7 +101,7 @@ def _learn(table: Table, sums: Table, first: int, end: int, length: int) -> None
         table[base + COUNT, s] += np.float32(sums[1, s] == sums[1, s])
     for s in span:
         off = sums[1, s] - table[MEAN_NOW, s]
-        table[base + SQUARES, s] += off * off if off == off else np.float32(0)
+        table[base + SQUARES, s] += off * off / table[SCALE, s] if off == off else np.float32(0)
     for low in (base + LOW, base + YOUNG_LOW):
         for s in span:
             table[low, s] = sums[1, s] if sums[1, s] < table[low, s] else table[low, s]
@@ -120,7 +127,7 @@ def _test(
     per_row, near, n_far = np.float32(1 / width), np.float32(normal_bar(surprise) / 3), np.int32(0)
     for s in span:
         off = sums[0, s] * per_row - table[MEAN_NOW, s]
-        is_far = off * off * table[base + COUNT, s] >= near * table[base + SQUARES, s]
+        is_far = off * off * table[base + COUNT, s] >= near * table[base + SQUARES, s] * table[SCALE, s]
         sums[1, s] = np.float32(is_far & (off != 0) & (table[ROWS, s] >= np.float32(2 * width)))
         n_far += np.int32(sums[1, s])
     has_fired = False
