@@ -14,6 +14,7 @@ import numpy as np
 from ....core.compiled import compiled
 from ....core.counts import Floats
 from ..parameters import (
+    BOUNDED,
     CAUTION,
     FEWEST_DEGREES,
     FEWEST_RUNS,
@@ -22,6 +23,8 @@ from ..parameters import (
     HIGHEST_BAR,
     MARGIN,
     SUPPORT,
+    UNSEEN_BURSTS,
+    UNSEEN_RUNS,
     WIDEST_MARGIN,
 )
 from .layout import (
@@ -61,9 +64,15 @@ def student_bar(bar: float, degrees: float) -> float:
 
 
 @compiled
+def expected_record(n_tries: float) -> float:
+    """About the highest of so many normal variables."""
+    return math.sqrt(normal_bar(math.log(max(n_tries, 4.0))))
+
+
+@compiled
 def margin(record: float, n_seen: float, bar: float, is_dependent: bool) -> float:
     """How many times further out than the record news must lie. `record` is in standard deviations."""
-    expected = math.sqrt(normal_bar(math.log(max(n_seen, 4.0))))
+    expected = expected_record(n_seen)
     heaviness = record / expected
     extrapolated = (math.sqrt(bar) / expected) ** min(heaviness, 3.0) if heaviness > 1.2 else 0.0
     return max(min(extrapolated, WIDEST_MARGIN), MARGIN * is_dependent)
@@ -194,20 +203,33 @@ def window_news(
     if not is_known or n_before < FEWEST_SWINGS * swing:
         return 0.0
     own = variance / width * _ratio(signal, table, s, length, variance)[0] if known >= length else 0.0
+    # A flag's past is as long as the number of times that it came on, and the next time may be a burst.
+    n_events = (signal.count or table[TOTAL, s] - after * width) if signal.is_flag else math.inf
     if signal.role == TREND:  # steps make up for each other, so independent ones are no floor
         news = move**2 / max(own * student_bar(bar, n_seen), TINY)
     else:
         degrees = signal.degrees * max(n_seen, FEWEST_WINDOWS)
-        news = plain / (student_bar(bar, degrees) + excess)
-        own = max(own, variance / width)
-    # A flag's past is as long as the number of times that it came on.
-    n_events = (signal.count or table[TOTAL, s]) if signal.is_flag else math.inf
+        is_rare = signal.degrees < NEVER and min(before, 1 - before) * TICK < 1 and width <= 4 * TICK
+        excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
+        news, own = plain / (student_bar(bar, degrees) + excess), max(own, variance / width)
     is_dependent = swing > 1.5 or signal.role == TREND
-    if known >= length and (is_dependent or n_events < 2 * FEWEST_WINDOWS or not signal.is_flag):
+    if known >= length and (is_dependent or not signal.is_flag):
+        n_tries = min(2 * n_seen, n_events, max(n_before / swing, FEWEST_DEGREES))
         record = _record(table, s, length, before, move)
-        reach = record * margin(record / math.sqrt(own + TINY), min(2 * n_seen, n_events), bar, is_dependent)
-        news = min(news, (move / max(reach, TINY)) ** 2)
+        news = _by_record(news, move, record, math.sqrt(own + TINY), n_tries, bar, is_dependent)
     return news
+
+
+@compiled
+def _by_record(
+    news: float, move: float, record: float, spread: float, n_tries: float, bar: float, is_dependent: bool
+) -> float:
+    """`news` goes by the variance. Mend it for tails that are heavier than normal, or that end at a bound."""
+    expected = expected_record(n_tries)
+    if record < BOUNDED * expected * spread and n_tries >= 10 * FEWEST_WINDOWS:
+        reach = max(record, spread / 2) * math.sqrt(student_bar(bar, n_tries)) / expected
+        news = max(news, (move / reach) ** 2)
+    return min(news, (move / max(record * margin(record / spread, n_tries, bar, is_dependent), TINY)) ** 2)
 
 
 @compiled
@@ -259,11 +281,12 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
         degrees = max(signal.count / swing, FEWEST_DEGREES * (signal.count >= FEWEST_SWINGS * swing))
     move, spread = value - mean, math.sqrt(max(variance, TINY))
     record = max(signal.high - mean if move > 0 else mean - signal.low, TINY)
-    reach = max(record * margin(record / spread, signal.count, bar, swing > 2), signal.least, TINY)
     plain = (move / spread if signal.role == STEP else unskewed(signal, move / spread, 0.0, 1.0)) ** 2
     # However skewed the past, what lies beyond the widest margin is news.
     is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_BAR * spread)
-    return min(max(plain / student_bar(bar, degrees), 2.0 * is_far), (move / reach) ** 2)  # type: ignore[no-any-return]
+    news = max(plain / student_bar(bar, degrees), 2.0 * is_far)
+    news = _by_record(news, move, record, spread, max(degrees, 1.0), bar, swing > 2)
+    return min(news, (move / max(signal.least, TINY)) ** 2)  # type: ignore[no-any-return]
 
 
 @compiled
@@ -275,7 +298,7 @@ def longest_usual_run(signal: Any, n_rows: float, surprise: float) -> int:
     surprise -= math.log(max(n_rows / n_runs, 1.0))  # there is one test for each run
     stay = min(min(n_hits / n_rows, (n_hits - n_runs + 2) / (n_hits + 2)), 1 - 1e-6)
     mean, bar = n_hits / n_runs, normal_bar(surprise)
-    spread = math.sqrt(max(signal.squares / n_runs - mean**2, TINY))
+    spread = math.sqrt((signal.squares - (n_runs - UNSEEN_RUNS) * mean**2) / (n_runs + UNSEEN_RUNS))
     record = signal.high - mean
     # Lengths are taken to follow a gamma law, whose cube root is normal.
     t, variation = math.sqrt(student_bar(bar, n_runs - 1)), min(spread / mean, 1.5) / 3

@@ -12,7 +12,7 @@ import numpy as np
 from ....core.encoder import Encoder
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats, of_numbers
-from ..parameters import FIRST_READING, GENERATION_ROWS, MAX_VALUES, NOVEL_ROWS, ODD_NATS
+from ..parameters import FIRST_READING, GENERATION_ROWS, MAX_VALUES, MINGLING, NOVEL_ROWS, ODD_NATS
 from ..states import Fit
 from .board import Board, History
 from .layout import (
@@ -215,9 +215,8 @@ class Columns:
         """Learn a column afresh from the rows since `start`, or only `if_other` than it was read as."""
         if not (self.board.tokens(c, start) != MISSING).any():
             return False
-        reading = self._read(c, start=start)
-        if is_due := not if_other or reading.kind != self.kind(c) or reading.kind == MANY:
-            self.board.put({c: self._lay_out(c, reading, start)})
+        if is_due := not if_other or self._read(c).kind != self.kind(c) or self.kind(c) == MANY:
+            self.board.put({c: self._lay_out(c, self._read(c, start=start), start)})
         return is_due
 
     def adopt(self, fit: Fit) -> None:
@@ -258,6 +257,12 @@ class Columns:
             fresh.signals[is_odd],
             fresh.table[:, is_odd],
         )
+
+    def do_clusters_mingle(self, stop: int) -> bool:
+        """Whether labels changed often before the row `stop`. If not, the ring is too short to know their swings."""
+        start = max(self.board.oldest, self.tracks[LABEL].calm_from)
+        labels = self.board.tokens(LABEL, start, stop if stop - start > FIRST_READING else None)
+        return bool(np.count_nonzero(np.diff(labels)) >= MINGLING * len(labels))
 
     def has_new_precision(self, c: int) -> bool:
         """Whether a number still moves, but on a coarser or a finer grid."""

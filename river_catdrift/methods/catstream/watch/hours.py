@@ -10,6 +10,7 @@ from ..parameters import HABIT_DAYS, HOUR_FADE, MARGIN
 from .bar import row_variance
 from .layout import (
     BY_HOURS,
+    CHANGED,
     HOUR_HIGH,
     HOUR_LATEST,
     HOUR_LOW,
@@ -24,6 +25,7 @@ from .layout import (
     OPEN,
     PER_HOUR,
     ROWS,
+    STEP,
     TICK,
     VALUE,
     Table,
@@ -63,7 +65,7 @@ def close_hour(signal: Any, table: Table, s: int, hour: int, next_hour: int, row
     if (
         hour == NO_HOUR
         or n_rows == 0
-        or not (signal.role == VALUE or signal.role == LEVEL)
+        or signal.role not in (VALUE, LEVEL, STEP, CHANGED)
         or not signal.longest
     ):
         return False

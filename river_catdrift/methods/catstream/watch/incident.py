@@ -18,7 +18,7 @@ from .bar import row_variance
 from .change import Alarm, Move, Profile
 from .columns import FOR_GOOD, Columns
 from .explain import figures
-from .layout import BY_WINDOW, MEAN_NOW, ODD, ROWS, TICK
+from .layout import ABSENT, BY_WINDOW, MEAN_NOW, ODD, ROWS, SAME, TICK, VALUE
 from .onset import find_end, split_score
 from .signals import Signals
 
@@ -47,15 +47,19 @@ class Incident:
     next_check: int = 0
 
     def cover(self, columns: Columns, c: int) -> None:
-        """Keep a column's past aside, and mute it."""
+        """Keep a column's past aside, and mute it. It can still go missing or stick, unless that is the change."""
         board, track, part = columns.board, columns.tracks[c], columns.part(c)
+        signals = board.all.signals[board.all.span(c)]
         if track.is_in_incident:
+            signals["muted_until"] = FOR_GOOD
             return
         history = columns.history(c)
         start = history.edge_from(self.onset)
-        part.forget_since(start, board.n_rows, history.mean(start, board.n_rows) * (board.n_rows - start))
+        after = history.mean(start, board.n_rows)
+        part.forget_since(start, board.n_rows, after * (board.n_rows - start))
         self.saved[columns.name(c)], track.is_in_incident = part, True
-        board.all.signals["muted_until"][board.all.span(c)] = FOR_GOOD
+        is_other_fault = np.isin(signals["role"], (ABSENT, SAME)) & (after <= part.table[MEAN_NOW] + 0.01)
+        signals["muted_until"][~is_other_fault] = FOR_GOOD
 
     def covered(self, columns: Columns) -> dict[int, Signals]:
         return {c: part for name, part in self.saved.items() if (c := columns.find(name)) is not None}
@@ -167,9 +171,9 @@ class Incident:
             part.table[[MEAN_NOW, ROWS]].astype(float),
         )
         spreads = np.sqrt(list(map(row_variance, part.signals, usual, n_rows)))
-        is_clean_break = (np.abs(late - usual) > CLEAN_BREAK * spreads + 1e-6)[
-            part.signals["role"] != ODD
-        ].any()
+        # A value that comes for long spells may just be having a longer one.
+        may_break = (part.signals["role"] != ODD) & ((part.signals["role"] != VALUE) | (usual == 0))
+        is_clean_break = (np.abs(late - usual) > CLEAN_BREAK * spreads + 1e-6)[may_break].any()
         if not (is_clean_break or self.is_of_mixture or saved.longest_swing() <= STEADY_ROWS):
             return self._learned(columns, c)
         part.move_to(trace, columns.board.n_rows)

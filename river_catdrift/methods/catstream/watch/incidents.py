@@ -60,6 +60,9 @@ class Incidents:
     def _stands(self, alarm: Alarm) -> bool:
         """An alarm falls if the column has only been misread."""
         columns, c = self.columns, alarm.c
+        if alarm.is_of_clusters and not columns.do_clusters_mingle(alarm.onset.row):
+            self._rest(alarm, LASTING // 4)
+            return False
         if alarm.is_of_clusters or alarm.is_new_value:
             return True
         if columns.kind(c) == COUNTER and alarm.how != BY_ROW:
@@ -85,6 +88,8 @@ class Incidents:
                     alarm.how == BY_RUN and alarm.n_rows < TICK
                 ):  # it may yet prove to be a change of its own
                     self._signal(alarm)["run_limit"] = alarm.n_rows + 1
+                else:
+                    incident.cover(columns, alarm.c)
                 return True
         return False
 
