@@ -22,6 +22,7 @@ from ..parameters import (
     FEWEST_WINDOWS,
     HIGHEST_BAR,
     MARGIN,
+    MEAN_MARGIN,
     SUPPORT,
     UNSEEN_BURSTS,
     UNSEEN_RUNS,
@@ -70,12 +71,12 @@ def expected_record(n_tries: float) -> float:
 
 
 @compiled
-def margin(record: float, n_seen: float, bar: float, is_dependent: bool) -> float:
+def margin(record: float, n_seen: float, bar: float, is_dependent: bool, widest: float) -> float:
     """How many times further out than the record news must lie. `record` is in standard deviations."""
     expected = expected_record(n_seen)
     heaviness = record / expected
     extrapolated = (math.sqrt(bar) / expected) ** min(heaviness, 3.0) if heaviness > 1.2 else 0.0
-    return max(min(extrapolated, WIDEST_MARGIN), MARGIN * is_dependent)
+    return max(min(extrapolated, widest), MARGIN * is_dependent)
 
 
 @compiled
@@ -130,7 +131,7 @@ def n_windows(table: Table, s: int, length: int) -> float:
 @compiled
 def stickiness(signal: Any, variance: float, n_rows: float) -> float:
     """How many rows say as much as an independent one, judging by neighbours alone."""
-    if signal.role == STEP or signal.role == TREND or not signal.count:
+    if signal.role in (STEP, TREND, CHANGED) or not signal.count:
         return 1.0
     steps = 2 * (signal.count + 1) / n_rows if signal.is_flag else signal.steps / signal.count
     correlation = 1 - steps / (2 * variance)
@@ -216,20 +217,38 @@ def window_news(
     if known >= length and (is_dependent or not signal.is_flag):
         n_tries = min(2 * n_seen, n_events, max(n_before / swing, FEWEST_DEGREES))
         record = _record(table, s, length, before, move)
-        news = _by_record(news, move, record, math.sqrt(own + TINY), n_tries, bar, is_dependent)
+        news = _by_record(
+            news,
+            move,
+            record,
+            math.sqrt(own + TINY),
+            n_tries,
+            bar,
+            is_dependent,
+            WIDEST_MARGIN if signal.is_flag else MEAN_MARGIN,
+        )
     return news
 
 
 @compiled
 def _by_record(
-    news: float, move: float, record: float, spread: float, n_tries: float, bar: float, is_dependent: bool
+    news: float,
+    move: float,
+    record: float,
+    spread: float,
+    n_tries: float,
+    bar: float,
+    is_dependent: bool,
+    widest: float,
 ) -> float:
     """`news` goes by the variance. Mend it for tails that are heavier than normal, or that end at a bound."""
     expected = expected_record(n_tries)
     if record < BOUNDED * expected * spread and n_tries >= 10 * FEWEST_WINDOWS:
         reach = max(record, spread / 2) * math.sqrt(student_bar(bar, n_tries)) / expected
         news = max(news, (move / reach) ** 2)
-    return min(news, (move / max(record * margin(record / spread, n_tries, bar, is_dependent), TINY)) ** 2)
+    return min(
+        news, (move / max(record * margin(record / spread, n_tries, bar, is_dependent, widest), TINY)) ** 2
+    )
 
 
 @compiled
@@ -285,7 +304,7 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
     # However skewed the past, what lies beyond the widest margin is news.
     is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_BAR * spread)
     news = max(plain / student_bar(bar, degrees), 2.0 * is_far)
-    news = _by_record(news, move, record, spread, max(degrees, 1.0), bar, swing > 2)
+    news = _by_record(news, move, record, spread, max(degrees, 1.0), bar, swing > 2, WIDEST_MARGIN)
     return min(news, (move / max(signal.least, TINY)) ** 2)  # type: ignore[no-any-return]
 
 
@@ -304,6 +323,6 @@ def longest_usual_run(signal: Any, n_rows: float, surprise: float) -> int:
     t, variation = math.sqrt(student_bar(bar, n_runs - 1)), min(spread / mean, 1.5) / 3
     reach = max(
         mean * ((1 - variation**2 + t * variation) ** 3 - 1),
-        record * margin(record / spread, n_runs, bar, True),
+        record * margin(record / spread, n_runs, bar, True, WIDEST_MARGIN),
     )
     return int(min(max(1 - surprise / math.log(stay), mean + reach, MARGIN * signal.high) + 1, NEVER))

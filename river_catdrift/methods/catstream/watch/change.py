@@ -10,28 +10,21 @@ import numpy as np
 
 from ....core.state import stored
 from ..parameters import SUPPORT
+from .alarms import Alarm
 from .columns import Columns
 from .layout import (
     ABSENT,
-    BY_HOURS,
-    BY_ROW,
     BY_WINDOW,
     CHANGED,
-    FIT,
     GAP,
-    LABEL,
     LEVEL,
     NOVEL,
     ODD,
     PAIR,
-    QUIET,
     SAME,
     STEP,
-    TICK,
-    TREND,
     VALUE,
 )
-from .onset import Onset, find_onset
 
 # Where several of a column's signals moved about as clearly, the first of these says it best.
 _PLAINEST_FIRST = (ABSENT, SAME, VALUE, LEVEL, STEP, CHANGED, PAIR, NOVEL)
@@ -56,68 +49,6 @@ class Move:
     def place_in(self, signals: np.ndarray) -> int | None:
         found = np.flatnonzero((signals["role"] == self.role) & (signals["key"] == self.key))
         return int(found[0]) if len(found) else None
-
-
-@dataclass(frozen=True, slots=True)
-class Alarm:
-    """The signal `s` of the column `c` passed its bar `by` times, over `n_rows` rows.
-
-    If a number moved too fast, the signal is its level, and `baseline` has the first row and the mean of where
-    it came from.
-    """
-
-    c: int
-    s: int
-    role: int
-    how: int
-    n_rows: int
-    by: float
-    onset: Onset
-    is_new_value: bool = False
-    baseline: tuple[int, float] | None = None
-
-    @property
-    def is_of_clusters(self) -> bool:
-        return self.c in (LABEL, FIT) or self.role == ODD
-
-
-def take_alarms(columns: Columns) -> list[Alarm]:
-    """Each column's clearest alarm, with those on the columns themselves first."""
-    board, signals = columns.board, columns.board.all.signals
-    fired = np.flatnonzero(signals["fired"])
-    owners, alarms = board.all.columns["end"].searchsorted(fired, "right"), []
-    for c in np.unique(owners).tolist():
-        at = max(
-            fired[owners == c].tolist(),
-            key=lambda s: (signals[s]["role"] != ODD, -signals[s]["fired"], abs(signals[s]["fired_by"])),
-        )
-        alarms.append(_alarm(columns, c, at - board.all.span(c).start))
-    signals["fired"], signals["fired_by"], board.head["has_fired"] = QUIET, 0, False
-    return sorted(alarms, key=lambda alarm: (alarm.is_of_clusters, alarm.how, -abs(alarm.by)))
-
-
-def _alarm(columns: Columns, c: int, s: int) -> Alarm:
-    board, n_rows, part = columns.board, columns.board.n_rows, columns.part(c)
-    signal = part.signals[s]
-    role, how, length, by = signal[["role", "fired", "fired_rows", "fired_by"]].item()
-    onset = Onset(max(int(signal["odd_since"]), board.oldest + 1) if how == BY_HOURS else n_rows - length)
-    if role == TREND or (role == STEP and how == BY_ROW):
-        history = board.history(c, max(n_rows - 2 * length, board.oldest))
-        first, usual = int(history.edges[0]), float(history.mean(int(history.edges[0]), onset.row)[LEVEL])
-        by = math.copysign(by, history.sums[-1, LEVEL] - usual)
-        onset = find_onset(history, LEVEL, usual, False, math.copysign(1, by), length)
-        return Alarm(c, LEVEL, LEVEL, how, length, by, onset, baseline=(first, usual))
-    if how == BY_WINDOW:
-        history = columns.history(c)
-        first, start = int(history.edges[0]), history.edge_from(onset.row)
-        totals, counts = part.totals(n_rows)
-        usual = (totals - history.mean(start, n_rows) * (n_rows - start))[s] / max(
-            counts[s] - n_rows + start, 1
-        )
-        earliest = history.edge_from(max(first + (n_rows - first) // 4, int(signal["test_from"])))
-        reach = min(max(3 * length, 8 * TICK), n_rows - min(earliest, n_rows - 1))
-        onset = find_onset(history, s, usual, bool(signal["is_flag"]), math.copysign(1, by), reach)
-    return Alarm(c, s, role, how, length, by, onset, bool(role == VALUE and signal["first_row"] >= onset.row))
 
 
 class Change:

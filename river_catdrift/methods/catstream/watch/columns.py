@@ -33,7 +33,7 @@ from .layout import (
     UNREAD,
     VALUE,
 )
-from .reading import Reading, read
+from .reading import Reading, read, resolution
 from .signals import Signals
 
 FOR_GOOD = 2**62
@@ -70,6 +70,10 @@ class Columns:
 
     def find(self, name: Hashable) -> int | None:
         return GAP if name is None else FIRST_SLOT + self.slots.index(name) if name in self.slots else None
+
+    def n_hours(self) -> int:
+        """Since the first row that had a time."""
+        return int(self.board.head["hour"]) - self.first_hour if self.first_hour != NO_HOUR else 0
 
     def kind(self, c: int) -> int:
         return int(self.board.all.columns[c]["kind"])
@@ -149,10 +153,7 @@ class Columns:
         known = signals["key"][signals["role"] == VALUE]
         if self.kind(c) == MANY:
             known = known[:0]
-        hour = int(board.head["hour"])
-        is_first_day = (
-            hour != NO_HOUR and hour - (self.first_hour if self.first_hour != NO_HOUR else hour) <= 25
-        )
+        is_first_day = board.head["hour"] != NO_HOUR and self.n_hours() <= 25
         name = self.name(c)
         if coming is None:
             return read(name, self.types.get(name), tokens, known, is_first_day)
@@ -258,13 +259,14 @@ class Columns:
             fresh.table[:, is_odd],
         )
 
-    def do_clusters_mingle(self, stop: int) -> bool:
+    def do_clusters_mingle(self, stop: int, leeway: float = 1.0) -> bool:
         """Whether labels changed often before the row `stop`. If not, the ring is too short to know their swings."""
         start = max(self.board.oldest, self.tracks[LABEL].calm_from)
         labels = self.board.tokens(LABEL, start, stop if stop - start > FIRST_READING else None)
-        return bool(np.count_nonzero(np.diff(labels)) >= MINGLING * len(labels))
+        return bool(np.count_nonzero(np.diff(labels)) >= leeway * MINGLING * len(labels))
 
     def has_new_precision(self, c: int) -> bool:
-        """Whether a number still moves, but on a coarser or a finer grid."""
-        old, new = self.tracks[c].resolution, self._read(c, start=self.board.n_rows - RING // 8).resolution
-        return self.kind(c) == MEASURE and new > 0 and not old / 3 < new < 3 * old
+        """Whether a number still moves, but with more decimals or with fewer."""
+        numbers = as_floats(self.board.tokens(c, max(self.board.n_rows - RING // 8, self.board.oldest)))
+        new = resolution(numbers[np.isfinite(numbers)]) if self.kind(c) == MEASURE else 0.0
+        return new not in (0, self.tracks[c].resolution)

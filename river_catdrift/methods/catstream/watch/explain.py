@@ -11,7 +11,8 @@ from ....core.tokens import MISSING, as_floats
 from ....core.values import Interval
 from ....evolution import Finding
 from ....evolution.findings import What
-from .change import Alarm, Move
+from .alarms import Alarm
+from .change import Move
 from .columns import Columns
 from .hours import usual_range
 from .layout import (
@@ -36,7 +37,16 @@ _ENOUGH_BEFORE = RING // 4  # rows of the ring, without which the figure before 
 _SHOWN = 0.5  # of a move, at least, must lie between its two figures
 
 
-def finding(columns: Columns, c: int, move: Move, onset: int, alarm: Alarm | None) -> Finding | None:
+def findings_of(
+    columns: Columns, moves: dict[int, Move], onset: int, alarms: list[Alarm]
+) -> dict[int, Finding]:
+    fired = {alarm.c: alarm for alarm in alarms if not alarm.is_of_clusters}
+    return {
+        c: found for c, move in moves.items() if (found := _finding(columns, c, move, onset, fired.get(c)))
+    }
+
+
+def _finding(columns: Columns, c: int, move: Move, onset: int, alarm: Alarm | None) -> Finding | None:
     """A move since `onset`, against the calm rows before it. None if those rows don't show it."""
     board, history, signals = columns.board, columns.history(c), columns.part(c).signals
     first, s = int(history.edges[0]), move.place_in(signals) or 0

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ....core.compiled import compiled
-from ..parameters import HABIT_DAYS, HOUR_FADE, MARGIN
+from ..parameters import HABIT_DAYS, HOUR_FADE, MARGIN, ODD_HOURS
 from .bar import row_variance
 from .layout import (
     BY_HOURS,
@@ -44,7 +44,7 @@ def usual_range(signal: Any, table: Table, s: int, hour: int) -> tuple[float, fl
 
 @compiled
 def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float:
-    """How unusual an hourly mean is, from 0 to 1, signed by its direction."""
+    """How unusual an hourly mean is, from 0 up, signed by its direction."""
     low, high = usual_range(signal, table, s, hour)
     beyond = max(mean - high, low - mean)
     if low > high or beyond <= signal.least:
@@ -53,7 +53,7 @@ def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float
     if signal.is_flag and high == 0 and signal.active_hours < HABIT_DAYS * 3:
         return 0.0
     spread = math.sqrt(row_variance(signal, table[MEAN_NOW, s], table[ROWS, s]))
-    return math.copysign(min(beyond / (high - low + spread / 4), 1.0), mean - high)
+    return math.copysign(min(beyond / (high - low + spread / 4), 1.0 if signal.is_flag else 2.0), mean - high)
 
 
 @compiled
@@ -91,7 +91,10 @@ def close_hour(signal: Any, table: Table, s: int, hour: int, next_hour: int, row
         signal.odd_since, signal.odd_mask = row - int(n_rows), 0
     bit = 1 << hour % 24
     signal.odd_mask = signal.odd_mask | bit if abs(oddness) >= 0.5 else signal.odd_mask & ~bit
-    count, bar = signal.odd_hours + abs(oddness), max(fewest, MARGIN * signal.odd_record)
+    count, bar = (
+        signal.odd_hours + min(abs(oddness), fewest / ODD_HOURS),
+        max(fewest, MARGIN * signal.odd_record),
+    )
     fires = (
         row >= signal.muted_until and signal.odd_peak < bar <= count and signal.odd_since >= signal.test_from
     )

@@ -14,11 +14,12 @@ import numpy as np
 from ....core.state import stored
 from ....evolution import Finding
 from ..parameters import CLEAN_BREAK, LASTING, PATIENCE, SEPARATE, STEADY_ROWS, SUPPORT
+from .alarms import Alarm
 from .bar import row_variance
-from .change import Alarm, Move, Profile
+from .change import Move, Profile
 from .columns import FOR_GOOD, Columns
 from .explain import figures
-from .layout import ABSENT, BY_WINDOW, MEAN_NOW, ODD, ROWS, SAME, TICK, VALUE
+from .layout import ABSENT, BY_HOURS, MEAN_NOW, ODD, ROWS, SAME, TICK, VALUE
 from .onset import find_end, split_score
 from .signals import Signals
 
@@ -31,11 +32,13 @@ _TOGETHER = 16  # rows within which two onsets are one
 class Incident:
     """`number` is None for one that only carries on an earlier change, and was not told."""
 
-    number: int | None
+    number: int | None = None
     onset: int
     time: float
     row: int  # of the alarm
+    is_gradual: bool = False
     is_routine: bool = False
+    usual_rows: float = math.inf  # the longest that it has lasted, if it is a brief routine
     is_exceptional: bool = True  # if it is brief, it is kept out of what is usual
     is_clear: bool = False  # it passed the bar by far, or its columns are so steady that the bar is sure
     is_of_mixture: bool = False  # the clusters' shares moved, and took the columns with them
@@ -68,13 +71,17 @@ class Incident:
         """Whether an alarm can be put down to this change."""
         board, onset = columns.board, alarm.onset.row
         if onset <= self.row + _TOGETHER:
-            return True
-        if (alarm.is_new_value or alarm.baseline) and columns.name(alarm.c) not in self.saved:
+            return (
+                alarm.how != BY_HOURS
+                or onset >= self.onset - _TOGETHER
+                or columns.name(alarm.c) in self.saved
+            )
+        is_sudden = alarm.is_new_value or alarm.baseline or alarm.how == BY_HOURS
+        if is_sudden and columns.name(alarm.c) not in self.saved:
             return False
         part, start = columns.part(alarm.c), max(self.onset, board.oldest)
         series = board.trace(part, alarm.c, start)[:, alarm.s]
-        swing = min(part.longest_swing(), len(series) / 4) if alarm.how == BY_WINDOW else 1
-        return split_score(series, onset - start, bool(part.signals[alarm.s]["is_flag"])) < SEPARATE * swing
+        return split_score(series, onset - start, bool(part.signals[alarm.s]["is_flag"])) < SEPARATE
 
     def plan(self, n_rows: int) -> None:
         age = n_rows - self.onset
@@ -138,11 +145,14 @@ class Incident:
             columns.tracks[c].calm_from, columns.tracks[c].is_in_incident = end, False
         columns.board.put(parts)
 
-    def settle(self, columns: Columns, *, is_learned: bool) -> None:
-        """Make this the new normal. A column moves to its new level if it has one, and else widens its range."""
+    def settle(self, columns: Columns, stop: int | None, *, is_learned: bool) -> None:
+        """Make this, up to the row `stop`, the new normal.
+
+        A column moves to its new level if it has one, and else widens its range.
+        """
         board, parts = columns.board, {}
         moves = {move.attribute: move for move in reversed(self.moves)}
-        start = max(self.onset, min(self.row, board.n_rows - LASTING // 2), board.oldest)
+        start = max(self.onset, min(self.row, (stop or board.n_rows) - LASTING // 2), board.oldest)
         for c, saved in self.covered(columns).items():
             track, move = columns.tracks[c], moves.get(columns.name(c))
             track.calm_from, track.is_in_incident = start, False
@@ -153,7 +163,7 @@ class Incident:
             elif is_back and self._looks_usual(columns, c, saved, end):
                 parts[c], track.calm_from = self._restored(columns, c, saved), end
             elif not columns.restart(c, start, if_other=True):
-                parts[c] = self._moved(columns, c, saved, start)
+                parts[c] = self._moved(columns, c, saved, start, stop)
         board.put(parts)
 
     def _restored(self, columns: Columns, c: int, saved: Signals) -> Signals:
@@ -163,9 +173,10 @@ class Incident:
         part.take_past(saved, columns.board.n_rows)
         return part
 
-    def _moved(self, columns: Columns, c: int, saved: Signals, start: int) -> Signals:
+    def _moved(self, columns: Columns, c: int, saved: Signals, start: int, stop: int | None) -> Signals:
         part = self._restored(columns, c, saved)
         trace = columns.board.trace(part, c, start)
+        kept = trace[: stop and stop - start]
         late, (usual, n_rows) = (
             trace[len(trace) // 2 :].mean(axis=0),
             part.table[[MEAN_NOW, ROWS]].astype(float),
@@ -176,7 +187,8 @@ class Incident:
         is_clean_break = (np.abs(late - usual) > CLEAN_BREAK * spreads + 1e-6)[may_break].any()
         if not (is_clean_break or self.is_of_mixture or saved.longest_swing() <= STEADY_ROWS):
             return self._learned(columns, c)
-        part.move_to(trace, columns.board.n_rows)
+        part.move_to(kept, columns.board.n_rows)
+        part.add_rows(trace[len(kept) :])
         return part
 
     def _learned(self, columns: Columns, c: int) -> Signals:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from ....core.state import stored
 from ....core.tokens import as_float
 from ..parameters import FREQUENT_ROWS, FREQUENT_SHARE, FREQUENT_VISITS, REGULAR, SUPPORT
-from .change import Move, Profile
+from .change import Profile
+from .incident import Incident
 from .layout import LEVEL, STEP, VALUE
 
 MAX_VISITS = 48
@@ -23,7 +24,7 @@ _NEAR = 0.4  # of the way that the stream has just come
 class Visit:
     """A stay in a regime, which is named by the row at which it was `first` seen.
 
-    A brief one, which ended in a recovery, also has the signal that led it, and how far that moved.
+    The `profile` of a brief one, which ended in a recovery, has how far signals moved, and else it has their means.
     """
 
     first: int
@@ -31,61 +32,75 @@ class Visit:
     time: float
     n_rows: int
     profile: Profile
-    lead: tuple[Hashable, int, int] | None = None
-    reach: float = 0.0
+    is_brief: bool
 
 
-def recall(past: list[Visit], moves: list[Move], before: Profile, after: Profile, n_after: int) -> int | None:
-    """The earlier regime that the means `after` are like, if any."""
-    keys = [
-        key for move in moves[:_MOVES_COMPARED] if (key := (move.attribute, move.role, move.key)) in after
-    ]
-    keys = [key for key in keys if after[key] != before[key]]
-    best, first = math.inf, None
-    for visit in past if keys else ():
-        if visit.lead is not None:
-            is_alike = any(_is_alike(visit, key, after[key] - before[key]) for key in keys)
-            misfit = SUPPORT if is_alike else math.inf
-        else:
-            gaps = [
-                abs((after[key] - visit.profile.get(key, math.inf)) / (after[key] - before[key]))
-                for key in keys
-            ]
-            misfit = _misfit(visit.profile, after, n_after) if sum(gaps) / len(gaps) < _NEAR else math.inf
-        if misfit < best and misfit <= SUPPORT + math.log(len(after)):
-            best, first = misfit, visit.first
-    return first
+@stored("past")
+class Past:
+    def __init__(self) -> None:
+        self.visits: list[Visit] = []
+        self.regimes: dict[
+            Hashable, tuple[int, int, float]
+        ] = {}  # each attribute's: its name, onset and time
+
+    def recall(self, incident: Incident) -> None:
+        """Give a new incident its regime, and say whether that is routine."""
+        moves = _moves(incident)
+        misfits = [(_misfit(visit, incident, moves), visit.first) for visit in self.visits if moves]
+        misfit, first = min(misfits, default=(math.inf, 0))
+        incident.first = first if misfit <= SUPPORT + math.log(len(incident.after) + 1) else incident.onset
+        visits = [visit for visit in self.visits if visit.first == incident.first]
+        incident.is_routine = _is_routine(visits, incident.onset, incident.time)
+        if incident.is_routine and all(visit.is_brief for visit in visits):
+            incident.usual_rows = max(visit.n_rows for visit in visits)
+
+    def note_brief(self, incident: Incident, n_rows: int) -> None:
+        self._note(Visit(incident.first, incident.onset, incident.time, n_rows, _moves(incident), True))
+
+    def note_lasting(self, incident: Incident, attributes: list[Hashable]) -> None:
+        """A lasting change ends a visit, and begins one."""
+        first, onset, time = self.regimes.get(incident.moves[0].attribute, (0, 0, math.nan))
+        self._note(Visit(first, onset, time, incident.onset - onset, incident.before, False))
+        self.regimes = {name: regime for name, regime in self.regimes.items() if name in attributes}
+        self.regimes |= dict.fromkeys(incident.saved, (incident.first, incident.onset, incident.time))
+
+    def _note(self, visit: Visit) -> None:
+        self.visits = [*self.visits, visit][-MAX_VISITS:]
 
 
-def _is_alike(visit: Visit, key: tuple[Hashable, int, int], reach: float) -> bool:
-    """Whether a signal moved as in a brief visit: the same way, and for a number not much further."""
-    assert visit.lead is not None
-    if visit.lead[0] != key[0]:
-        return False
-    if all(
-        role == VALUE and math.isfinite(as_float(token)) and as_float(token) % 1
-        for _, role, token in (visit.lead, key)
-    ):
-        return reach / visit.reach > 0  # a fraction is a measurement, and never comes back exactly
-    return visit.lead == key and 0 < reach / visit.reach < (2 if key[1] in (LEVEL, STEP) else math.inf)
+def _moves(incident: Incident) -> Profile:
+    keys = [(move.attribute, move.role, move.key) for move in incident.moves[:_MOVES_COMPARED]]
+    return {key: move for key in keys if (move := incident.after.get(key, 0) - incident.before.get(key, 0))}
 
 
-def _misfit(profile: Profile, after: Profile, n_after: int) -> float:
-    """The squared z of the share that differs most."""
-    shares = [
-        (after[key], profile[key]) for key in after.keys() & profile.keys() if key[1] not in (LEVEL, STEP)
-    ]
-    angles = [abs(_angle(now) - _angle(then)) for now, then in shares]
-    return 4 * min(n_after, 100) * max(angles, default=0.0) ** 2 / 2
+def _misfit(visit: Visit, incident: Incident, moves: Profile) -> float:
+    """The squared z of the share that differs most between a visit and an incident, if they are alike at all."""
+    if visit.is_brief:
+        earlier = {_family(key): move for key, move in visit.profile.items()}
+        ratios = [(key[1], move / earlier.get(_family(key), math.inf)) for key, move in moves.items()]
+        n_alike = sum(0 < ratio < (2 if role in (LEVEL, STEP) else math.inf) for role, ratio in ratios)
+        return SUPPORT if 3 * n_alike >= len(moves) else math.inf
+    after = incident.after
+    gaps = [abs((after[key] - visit.profile.get(key, math.inf)) / move) for key, move in moves.items()]
+    if sum(gaps) > _NEAR * len(gaps):
+        return math.inf
+    shared = [key for key in after.keys() & visit.profile.keys() if key[1] not in (LEVEL, STEP)]
+    angle = max((abs(_angle(after[key]) - _angle(visit.profile[key])) for key in shared), default=0.0)
+    return 2 * min(incident.row + 1 - incident.onset, 100) * angle**2
+
+
+def _family(key: tuple[Hashable, int, int]) -> tuple[Hashable, int, int]:
+    """A fraction is a measurement, which never comes back exactly."""
+    name, role, token = key
+    return (name, role, 0) if role == VALUE and as_float(token) % 1 > 0 else key
 
 
 def _angle(share: float) -> float:
     return math.asin(math.sqrt(min(max(share, 0.0), 1.0)))
 
 
-def is_routine(past: list[Visit], first: int | None, onset: int, time: float) -> bool:
+def _is_routine(visits: list[Visit], onset: int, time: float) -> bool:
     """Whether a regime comes regularly or frequently. A first return never is routine."""
-    visits = [visit for visit in past if visit.first == first]
     if len(visits) < 2:
         return False
     *_, older, last = visits
@@ -95,10 +110,8 @@ def is_routine(past: list[Visit], first: int | None, onset: int, time: float) ->
     periods = last.onset - older.onset, onset - last.onset
     if abs(periods[0] - periods[1]) <= REGULAR * periods[1] and share >= FREQUENT_SHARE / 3:
         return True
-    if len(visits) < FREQUENT_VISITS:
-        return False
     n_lately = sum(onset - visit.onset < FREQUENT_ROWS and not time - visit.time > _WEEK for visit in visits)
-    return share >= FREQUENT_SHARE or n_lately >= FREQUENT_VISITS
+    return n_lately >= FREQUENT_VISITS or (len(visits) >= FREQUENT_VISITS and share >= FREQUENT_SHARE)
 
 
 def _is_same_time_of_day(gap: float) -> bool:

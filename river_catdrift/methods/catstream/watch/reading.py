@@ -22,7 +22,7 @@ from ..parameters import (
 )
 from .layout import CATEGORY, COUNTER, MANY, MEASURE
 
-_LAST_MOVES = 12  # that show a number's precision
+_LAST_MOVES = 6  # that show a number's precision
 
 
 @stored("reading")
@@ -109,7 +109,7 @@ def _of_numbers(numbers: Floats, levels: Floats, words: Tokens, values: Tokens, 
         origin=origin,
         unit=float(np.abs(numbers - origin).mean()) or smallest,
         least=LEAST_STEPS * smallest * stillness**2,
-        resolution=resolution(numbers),
+        resolution=resolution(numbers, 8 * _LAST_MOVES),
     )
 
 
@@ -124,14 +124,14 @@ def _direction(moves: Floats) -> float:
     return direction * bool((np.abs(moves[is_back]) > FEWEST_COUNTS * abs(np.median(moves))).all())
 
 
-def resolution(numbers: Floats) -> float:
-    """The finest of the last moves, if they all are whole multiples of it. Otherwise 0."""
-    steps = np.abs(np.diff(numbers[np.isfinite(numbers)]))
-    moves = steps[steps > 0][-_LAST_MOVES:]
-    if len(moves) < _LAST_MOVES // 3:
+def resolution(numbers: Floats, n_moves: int = _LAST_MOVES) -> float:
+    """The last decimal place that the latest few different numbers use, or 0 if that can't be told."""
+    latest = numbers[1:][np.diff(numbers) != 0][-n_moves:]
+    if len(np.unique(latest)) < 3:
         return 0.0
-    multiples = moves / moves.min()
-    return float(moves.min()) if np.abs(multiples - multiples.round()).max() < 1e-3 else 0.0
+    places = 10.0 ** (np.floor(np.log10(np.abs(latest).max())) - np.arange(8))
+    multiples = latest / places[:, None]
+    return float(places[(np.abs(multiples - multiples.round()) < 1e-6).all(axis=1)].max(initial=0))
 
 
 def _has_order(codes: Tokens, counts: Tokens) -> bool:

@@ -263,13 +263,15 @@ def _observe(
                 table[OPEN, column.pair] += 1
                 is_novel |= _is_first(signals[column.pair], row)
             table[OPEN, first + NOVEL] += is_novel
-        table[OPEN, first + CHANGED] += (token != column.last) & (column.last != MISSING)
+        has_changed = (token != column.last) & (column.last != MISSING)
+        is_measured = flag < 0 and column.kind > MANY
+        table[OPEN, first + CHANGED] += has_changed and not is_measured
         if flag < 0 and column.kind == MANY:
             distance = _distance_back(ring, row, c)
             table[OPEN, first + SAME] += distance <= REPEAT_ROWS
             table[OPEN, first + NOVEL] += distance > NOVEL_ROWS
-        elif flag < 0 and column.kind != CATEGORY and token == column.last:
-            flag = first + SAME
+        elif is_measured and column.last != MISSING:
+            flag = first + (CHANGED if has_changed else SAME)
         column.last = token
     if flag >= 0:
         table[OPEN, flag] += 1

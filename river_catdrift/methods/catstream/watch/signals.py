@@ -274,6 +274,10 @@ class Signals:
         table[HOURS:] = blank(1, 0)[1][HOURS:]
         signals["first_hour"], signals["n_hours"], signals["active_hours"] = NO_HOUR, 0, 0
 
+    def add_rows(self, trace: Floats) -> None:
+        self.table[TOTAL] += trace.sum(axis=0)
+        self.table[ROWS] += len(trace)
+
     def supports(self, before: Floats, n_before: Floats, after: Floats, n_after: int) -> Floats:
         """See `bar.supports`."""
         before = np.where(self.signals["is_flag"], before.clip(0, 1), before)
@@ -328,7 +332,9 @@ def _set_rules(signals: Records, c: int, reading: Reading) -> None:
     role = signals["role"]
     is_number = (role >= LEVEL) & (role <= TREND)
     signals["is_flag"] = ~is_number
-    signals["has_runs"] = (role == ABSENT) | (role == VALUE) | ((role == SAME) & (reading.kind != MANY))
+    signals["has_runs"] = (
+        (role == ABSENT) | (role == VALUE) | (np.isin(role, (SAME, CHANGED)) & (reading.kind > MANY))
+    )
     signals["direction"] = (role == ODD) | (role == NOVEL) | (role == SAME)
     signals["origin"][role == LEVEL], signals["unit"][is_number] = reading.origin, reading.unit
     signals["least"][is_number] = reading.least / reading.unit

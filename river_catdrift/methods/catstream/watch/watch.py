@@ -78,7 +78,7 @@ class Watch:
         board, events = self._board, []
         if board.head["has_fired"]:
             events += self.incidents.on_alarms(states)
-        events += self.incidents.check()
+        events += self.incidents.check(states)
         if board.n_rows >= self.columns.next_reading():
             self.columns.read_again()
         self._forget()

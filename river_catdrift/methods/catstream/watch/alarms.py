@@ -1,0 +1,136 @@
+"""Signals that have passed their bar, and a second look at each."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..parameters import LASTING
+from .columns import Columns
+from .layout import (
+    BY_HOURS,
+    BY_ROW,
+    BY_RUN,
+    BY_WINDOW,
+    CHANGED,
+    COUNTER,
+    FIT,
+    LABEL,
+    LEVEL,
+    MEAN_NOW,
+    ODD,
+    QUIET,
+    SAME,
+    STEP,
+    TICK,
+    TREND,
+    VALUE,
+)
+from .onset import Onset, find_onset
+
+_WITHOUT_OUTLIER = 0.6  # of a window's move must be left without its most extreme row
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    """The signal `s` of the column `c` passed its bar `by` times, over `n_rows` rows.
+
+    If a number moved too fast, the signal is its level, and `baseline` has the first row and the mean of where
+    it came from.
+    """
+
+    c: int
+    s: int
+    role: int
+    how: int
+    n_rows: int
+    by: float
+    onset: Onset
+    is_new_value: bool = False
+    baseline: tuple[int, float] | None = None
+
+    @property
+    def is_of_clusters(self) -> bool:
+        return self.c in (LABEL, FIT) or self.role == ODD
+
+
+def take_alarms(columns: Columns) -> list[Alarm]:
+    """Each column's clearest alarm, with those on the columns themselves first."""
+    board, signals = columns.board, columns.board.all.signals
+    fired = np.flatnonzero(signals["fired"])
+    owners, alarms = board.all.columns["end"].searchsorted(fired, "right"), []
+    for c in np.unique(owners).tolist():
+        at = max(
+            fired[owners == c].tolist(),
+            key=lambda s: (signals[s]["role"] != ODD, -signals[s]["fired"], abs(signals[s]["fired_by"])),
+        )
+        alarms.append(_alarm(columns, c, at - board.all.span(c).start))
+    signals["fired"], signals["fired_by"], board.head["has_fired"] = QUIET, 0, False
+    return sorted(alarms, key=lambda alarm: (alarm.is_of_clusters, alarm.how, -abs(alarm.by)))
+
+
+def _alarm(columns: Columns, c: int, s: int) -> Alarm:
+    board, n_rows, part = columns.board, columns.board.n_rows, columns.part(c)
+    signal = part.signals[s]
+    role, how, length, by = signal[["role", "fired", "fired_rows", "fired_by"]].item()
+    onset = Onset(max(int(signal["odd_since"]), board.oldest + 1) if how == BY_HOURS else n_rows - length)
+    if role == TREND or (role == STEP and how == BY_ROW):
+        history = board.history(c, max(n_rows - 2 * length, board.oldest))
+        first, usual = int(history.edges[0]), float(history.mean(int(history.edges[0]), onset.row)[LEVEL])
+        by = math.copysign(by, history.sums[-1, LEVEL] - usual)
+        onset = find_onset(history, LEVEL, usual, False, math.copysign(1, by), length)
+        return Alarm(c, LEVEL, LEVEL, how, length, by, onset, baseline=(first, usual))
+    if how == BY_WINDOW:
+        history = columns.history(c)
+        first, start = int(history.edges[0]), history.edge_from(onset.row)
+        totals, counts = part.totals(n_rows)
+        usual = (totals - history.mean(start, n_rows) * (n_rows - start))[s] / max(
+            counts[s] - n_rows + start, 1
+        )
+        earliest = history.edge_from(max(first + (n_rows - first) // 4, int(signal["test_from"])))
+        reach = min(max(3 * length, 8 * TICK), n_rows - min(earliest, n_rows - 1))
+        onset = find_onset(history, s, usual, bool(signal["is_flag"]), math.copysign(1, by), reach)
+    return Alarm(c, s, role, how, length, by, onset, bool(role == VALUE and signal["first_row"] >= onset.row))
+
+
+def stands(columns: Columns, alarm: Alarm) -> bool:
+    """An alarm falls if the column was misread, or if it rests on too little."""
+    c, n_rows = alarm.c, columns.board.n_rows
+    if alarm.is_of_clusters:
+        return columns.do_clusters_mingle(alarm.onset.row) or rest(columns, alarm, LASTING // 4)
+    if alarm.is_new_value or alarm.how == BY_ROW:
+        return True
+    if columns.kind(c) == COUNTER and columns.read_again([c]):
+        return False
+    if alarm.role in (CHANGED, SAME, STEP) and columns.has_new_precision(c):
+        columns.restart(c, max(min(alarm.onset.row, n_rows - 2 * TICK), columns.board.oldest))
+        return False
+    return not _is_one_outlier(columns, alarm) or rest(columns, alarm, 1)
+
+
+def _is_one_outlier(columns: Columns, alarm: Alarm) -> bool:
+    """A single row has been judged as such already, with the caution that heavy tails need."""
+    board, start = columns.board, columns.board.n_rows - alarm.n_rows
+    if alarm.how != BY_WINDOW or alarm.role not in (LEVEL, STEP) or start < board.oldest:
+        return False
+    part = columns.part(alarm.c)
+    usual = alarm.baseline[1] if alarm.baseline else part.table[MEAN_NOW, alarm.s]
+    start = alarm.onset.row if alarm.baseline else start
+    offsets = np.sort((board.trace(part, alarm.c, start)[:, alarm.s] - usual) * math.copysign(1, alarm.by))
+    return bool(offsets[: -2 if alarm.role == STEP else -1].sum() < _WITHOUT_OUTLIER * offsets.sum())
+
+
+def rest(columns: Columns, alarm: Alarm, n_rows: int) -> bool:
+    """Mute the alarm's kind of signal in its column for a while. Returns False, as the alarm has fallen."""
+    signals = columns.board.all.signals[columns.board.all.span(alarm.c)]
+    signals["muted_until"][signals["role"] == alarm.role] = columns.board.n_rows + n_rows
+    return False
+
+
+def judge_again(columns: Columns, alarm: Alarm) -> bool:
+    """Let a short run fire again when it is a row longer. Returns whether the alarm was of one."""
+    if is_short_run := alarm.how == BY_RUN and alarm.n_rows < TICK:
+        columns.board.all.signals[columns.board.all.span(alarm.c)][alarm.s]["run_limit"] = alarm.n_rows + 1
+    return is_short_run

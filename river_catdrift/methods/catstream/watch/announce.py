@@ -1,0 +1,100 @@
+"""An incident as the events that users read."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+
+from ....core.times import moment
+from ....evolution import Drift, DriftKind, Finding, Recovered, ShareChange
+from ..parameters import SUPPORT
+from ..states import States
+from .change import Change
+from .columns import Columns
+from .incident import Incident
+from .layout import FIT, LABEL, LEVEL, ODD, TICK, VALUE
+from .together import share_changes, value_changes
+
+_WITH_VALUES = 3  # of a drift's columns
+
+
+def drift_of(
+    incident: Incident,
+    change: Change,
+    findings: dict[int, Finding],
+    states: States,
+    hours: tuple[int, ...] = (),
+) -> Drift:
+    """The clusters are refitted first if the rows hold something new, so that their names are true."""
+    columns, board, onset, fit = change.columns, change.columns.board, incident.onset, states.fit
+    oddness = max(change.strength(FIT, LEVEL), *(change.strength(c, ODD) for c in findings))
+    if oddness >= SUPPORT and board.n_rows - onset >= TICK:
+        states.refit_for(onset, incident.moves[0].attribute)
+    if states.fit is not fit:
+        columns.adopt(states.fit)
+        change = Change(columns, onset)
+    have_shares_moved = not hours and change.strength(LABEL, VALUE) >= SUPPORT
+    shares = share_changes(columns, states.fit, onset) if have_shares_moved else ()
+    kind, shares = _kind(list(findings.values()), shares, states.born_since(onset - TICK))
+    values = tuple(
+        value
+        for c, found in list(findings.items())[:_WITH_VALUES]
+        if found.attribute is not None
+        for value in value_changes(columns, c, found)
+    )
+    moved = [abs(value.after - value.before) for value in values[:1]]
+    moved.append(sum(abs(share.after - share.before) for share in shares) / 2)
+    seen_before = None if incident.first == onset else incident.first
+    return Drift(
+        row=board.n_rows - 1,
+        time=_moment(board.time_of(board.n_rows - 1)),
+        onset=onset,
+        onset_time=_moment(incident.time),
+        kind="timing" if hours else kind,
+        findings=tuple(findings.values()),
+        shares=shares,
+        values=values,
+        magnitude=min(max(moved), 1.0),
+        gradual=incident.is_gradual,
+        seen_before=seen_before,
+        routine=incident.is_routine,
+        severity="low" if incident.is_routine else "high" if seen_before is None else "medium",
+        incident=incident.number,
+        hours=hours,
+    )
+
+
+def recovery_of(incident: Incident, columns: Columns, end: int) -> Recovered:
+    board = columns.board
+    assert incident.number is not None
+    return Recovered(
+        row=board.n_rows - 1,
+        time=_moment(board.time_of(board.n_rows - 1)),
+        incident=incident.number,
+        onset=incident.onset,
+        end=end,
+        onset_time=_moment(incident.time),
+        end_time=_moment(board.time_of(end)),
+        findings=incident.findings_of_return(columns, end),
+        routine=incident.is_routine,
+    )
+
+
+def _kind(
+    findings: list[Finding], shares: tuple[ShareChange, ...], newborn: list[int]
+) -> tuple[DriftKind, tuple[ShareChange, ...]]:
+    """A drift's kind, and its shares with the most telling first."""
+    if findings[0].given is not None:
+        return "dependence", shares
+    rises = [share for share in shares if share.after > share.before]
+    # Rows that fit no cluster because of one column are that column's change.
+    is_new = [share.cluster in newborn or (share.cluster < 0 and len(findings) > 1) for share in rises]
+    if new := [share for share, flag in zip(rises, is_new) if flag and share.before < share.after / 4]:
+        return "new_cluster", (new[0], *(share for share in shares if share is not new[0]))
+    if not any(share.cluster >= 0 for share in rises):
+        return "attribute", ()
+    return "vanished_cluster" if shares[0].after == 0 <= shares[0].cluster else "shares", shares
+
+
+def _moment(seconds: float) -> dt.datetime | None:
+    return None if math.isnan(seconds) else moment(seconds)
