@@ -14,6 +14,7 @@ import numpy as np
 from ....core.compiled import compiled
 from ....core.counts import Floats
 from ..parameters import (
+    BOUNDED,
     CAUTION,
     FEWEST_DEGREES,
     FEWEST_RUNS,
@@ -21,7 +22,10 @@ from ..parameters import (
     FEWEST_WINDOWS,
     HIGHEST_BAR,
     MARGIN,
+    MEAN_MARGIN,
     SUPPORT,
+    UNSEEN_BURSTS,
+    UNSEEN_RUNS,
     WIDEST_MARGIN,
 )
 from .layout import (
@@ -37,6 +41,8 @@ from .layout import (
     SQUARES,
     STEP,
     TICK,
+    TOTAL,
+    TREND,
     WINDOWS,
     Records,
     Table,
@@ -59,12 +65,18 @@ def student_bar(bar: float, degrees: float) -> float:
 
 
 @compiled
-def margin(record: float, n_seen: float, bar: float, is_dependent: bool) -> float:
+def expected_record(n_tries: float) -> float:
+    """About the highest of so many normal variables."""
+    return math.sqrt(normal_bar(math.log(max(n_tries, 4.0))))
+
+
+@compiled
+def margin(record: float, n_seen: float, bar: float, is_dependent: bool, widest: float) -> float:
     """How many times further out than the record news must lie. `record` is in standard deviations."""
-    expected = math.sqrt(normal_bar(math.log(max(n_seen, 4.0))))
+    expected = expected_record(n_seen)
     heaviness = record / expected
     extrapolated = (math.sqrt(bar) / expected) ** min(heaviness, 3.0) if heaviness > 1.2 else 0.0
-    return max(min(extrapolated, WIDEST_MARGIN), MARGIN * is_dependent)
+    return max(min(extrapolated, widest), MARGIN * is_dependent)
 
 
 @compiled
@@ -100,7 +112,7 @@ def unskewed(signal: Any, z: float, n_rows: float, width: float) -> float:
 @compiled
 def score(signal: Any, before: float, n_before: float, after: float, n_after: float) -> float:
     """The squared z of the difference of two means, if rows were independent. For a flag, that is the G-test."""
-    overlap = OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0
+    overlap = _overlap(signal)
     if not signal.is_flag:
         variance = overlap * row_variance(signal, before, n_before) * (1 / n_after + 1 / n_before)
         return unskewed(signal, (after - before) / math.sqrt(variance), n_before, n_after / overlap) ** 2
@@ -119,7 +131,7 @@ def n_windows(table: Table, s: int, length: int) -> float:
 @compiled
 def stickiness(signal: Any, variance: float, n_rows: float) -> float:
     """How many rows say as much as an independent one, judging by neighbours alone."""
-    if signal.role == STEP or not signal.count:
+    if signal.role in (STEP, TREND, CHANGED) or not signal.count:
         return 1.0
     steps = 2 * (signal.count + 1) / n_rows if signal.is_flag else signal.steps / signal.count
     correlation = 1 - steps / (2 * variance)
@@ -158,12 +170,21 @@ def dependence(
 @compiled
 def _ratio(signal: Any, table: Table, s: int, length: int, variance: float) -> tuple[float, float]:
     """The variance of earlier windows over that of independent rows, and by how much chance could raise that."""
-    base, overlap = (
-        WINDOWS + length * PER_LENGTH,
-        OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0,
-    )
-    ratio = table[base + SQUARES, s] / table[base + COUNT, s] * (TICK << length) / variance / overlap
-    return ratio, 2.5 * math.sqrt(2 / n_windows(table, s, length))
+    base = WINDOWS + length * PER_LENGTH
+    ratio = table[base + SQUARES, s] / table[base + COUNT, s] * (TICK << length) / _overlap(signal)
+    return ratio / (1.0 if signal.is_flag else variance), 2.5 * math.sqrt(2 / n_windows(table, s, length))
+
+
+@compiled
+def _overlap(signal: Any) -> float:
+    return OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0
+
+
+@compiled
+def _record(table: Table, s: int, length: int, before: float, move: float) -> float:
+    """How far earlier windows have gone from the mean, in the direction of a move."""
+    base = WINDOWS + length * PER_LENGTH
+    return max(table[base + HIGH, s] - before if move > 0 else before - table[base + LOW, s], TINY)  # type: ignore[no-any-return]
 
 
 @compiled
@@ -172,23 +193,62 @@ def window_news(
 ) -> float:
     """How many times the bar a window's mean lies from the mean before it."""
     width, move, bar = TICK << length, after - before, normal_bar(surprise)
-    n_before = table[ROWS, s] - width
+    n_before, n_seen = table[ROWS, s] - width, n_windows(table, s, length)
     plain = score(signal, before, n_before, after, width)
-    if plain < bar:
+    if plain < bar and signal.role != TREND:
         return 0.0
     variance = row_variance(signal, before, n_before)
     excess, swing, known = dependence(signal, table, s, length, variance, bar)
-    # A window longer than any that is known can be judged only if the swings are much shorter.
-    if known < 0 or n_before < FEWEST_SWINGS * swing or (known < length and swing > 1 << known):
+    # A flag's variance follows from its share, so a window longer than any that is known can be judged too.
+    is_known = known >= length or (signal.is_flag and known >= 0 and swing <= 1 << known)
+    if not is_known or n_before < FEWEST_SWINGS * swing:
         return 0.0
-    news = plain / ((bar if signal.is_flag else student_bar(bar, n_before)) + excess)
-    if known >= length and (swing > 2 or not signal.is_flag):
-        base = WINDOWS + length * PER_LENGTH
-        record = max(table[base + HIGH, s] - before if move > 0 else before - table[base + LOW, s], TINY)
-        spread = math.sqrt(max(table[base + SQUARES, s] / table[base + COUNT, s], variance / width))
-        reach = record * margin(record / spread, 2 * n_windows(table, s, length), bar, swing > 2)
-        news = min(news, (move / max(reach, TINY)) ** 2)
+    own = variance / width * _ratio(signal, table, s, length, variance)[0] if known >= length else 0.0
+    # A flag's past is as long as the number of times that it came on, and the next time may be a burst.
+    n_events = (signal.count or table[TOTAL, s] - after * width) if signal.is_flag else math.inf
+    if signal.role == TREND:  # steps make up for each other, so independent ones are no floor
+        news = move**2 / max(own * student_bar(bar, n_seen), TINY)
+    else:
+        degrees = signal.degrees * max(n_seen, FEWEST_WINDOWS)
+        is_rare = signal.degrees < NEVER and min(before, 1 - before) * TICK < 1 and width <= 4 * TICK
+        excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
+        news, own = plain / (student_bar(bar, degrees) + excess), max(own, variance / width)
+    is_dependent = swing > 1.5 or signal.role == TREND
+    if known >= length and (is_dependent or not signal.is_flag):
+        n_tries = min(2 * n_seen, n_events, max(n_before / swing, FEWEST_DEGREES))
+        record = _record(table, s, length, before, move)
+        news = _by_record(
+            news,
+            move,
+            record,
+            math.sqrt(own + TINY),
+            n_tries,
+            bar,
+            is_dependent,
+            WIDEST_MARGIN if signal.is_flag else MEAN_MARGIN,
+        )
     return news
+
+
+@compiled
+def _by_record(
+    news: float,
+    move: float,
+    record: float,
+    spread: float,
+    n_tries: float,
+    bar: float,
+    is_dependent: bool,
+    widest: float,
+) -> float:
+    """`news` goes by the variance. Mend it for tails that are heavier than normal, or that end at a bound."""
+    expected = expected_record(n_tries)
+    if record < BOUNDED * expected * spread and n_tries >= 10 * FEWEST_WINDOWS:
+        reach = max(record, spread / 2) * math.sqrt(student_bar(bar, n_tries)) / expected
+        news = max(news, (move / reach) ** 2)
+    return min(
+        news, (move / max(record * margin(record / spread, n_tries, bar, is_dependent, widest), TINY)) ** 2
+    )
 
 
 @compiled
@@ -199,14 +259,22 @@ def supports(
     found, length = np.zeros(len(signals)), max(int(math.log2(n_after / TICK) + 0.5), 0)
     for s in range(len(signals)):
         signal, move = signals[s], after[s] - before[s]
-        if n_before[s] >= TICK and abs(move) > signal.least + 1e-6 and move * signal.direction >= 0:
+        if (
+            n_before[s] >= TICK
+            and abs(move) > signal.least + 1e-6
+            and move * signal.direction >= 0
+            and signal.longest
+        ):
             variance = row_variance(signal, before[s], n_before[s])
             excess, swing, known = dependence(signal, table, s, length, variance, SUPPORT)
             # Beyond the lengths that are known, swings are taken to go on growing.
             growth = n_after / (TICK << min(length, max(known, 0)))
             inflation = 1 + CAUTION * (excess / SUPPORT if known >= 0 else swing - 1) * min(growth, swing)
             plain = score(signal, before[s], n_before[s], after[s], n_after)
-            found[s] = math.copysign(plain / inflation, move)
+            if swing > 1.5 and known >= 0:  # what it has done before is little support
+                reach = _record(table, s, min(length, known), before[s], move)
+                inflation *= 1 + 3 * (abs(move) * min(growth, 1) <= reach)
+            found[s] = math.copysign(plain / inflation, move) * (signal.role != TREND)
     return found
 
 
@@ -232,11 +300,12 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
         degrees = max(signal.count / swing, FEWEST_DEGREES * (signal.count >= FEWEST_SWINGS * swing))
     move, spread = value - mean, math.sqrt(max(variance, TINY))
     record = max(signal.high - mean if move > 0 else mean - signal.low, TINY)
-    reach = max(record * margin(record / spread, signal.count, bar, swing > 2), signal.least, TINY)
     plain = (move / spread if signal.role == STEP else unskewed(signal, move / spread, 0.0, 1.0)) ** 2
     # However skewed the past, what lies beyond the widest margin is news.
     is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_BAR * spread)
-    return min(max(plain / student_bar(bar, degrees), 2.0 * is_far), (move / reach) ** 2)  # type: ignore[no-any-return]
+    news = max(plain / student_bar(bar, degrees), 2.0 * is_far)
+    news = _by_record(news, move, record, spread, max(degrees, 1.0), bar, swing > 2, WIDEST_MARGIN)
+    return min(news, (move / max(signal.least, TINY)) ** 2)  # type: ignore[no-any-return]
 
 
 @compiled
@@ -248,12 +317,12 @@ def longest_usual_run(signal: Any, n_rows: float, surprise: float) -> int:
     surprise -= math.log(max(n_rows / n_runs, 1.0))  # there is one test for each run
     stay = min(min(n_hits / n_rows, (n_hits - n_runs + 2) / (n_hits + 2)), 1 - 1e-6)
     mean, bar = n_hits / n_runs, normal_bar(surprise)
-    spread = math.sqrt(max(signal.squares / n_runs - mean**2, TINY))
+    spread = math.sqrt((signal.squares - (n_runs - UNSEEN_RUNS) * mean**2) / (n_runs + UNSEEN_RUNS))
     record = signal.high - mean
     # Lengths are taken to follow a gamma law, whose cube root is normal.
     t, variation = math.sqrt(student_bar(bar, n_runs - 1)), min(spread / mean, 1.5) / 3
     reach = max(
         mean * ((1 - variation**2 + t * variation) ** 3 - 1),
-        record * margin(record / spread, n_runs, bar, True),
+        record * margin(record / spread, n_runs, bar, True, WIDEST_MARGIN),
     )
     return int(min(max(1 - surprise / math.log(stay), mean + reach, MARGIN * signal.high) + 1, NEVER))

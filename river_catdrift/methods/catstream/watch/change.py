@@ -10,27 +10,21 @@ import numpy as np
 
 from ....core.state import stored
 from ..parameters import SUPPORT
+from .alarms import Alarm
 from .columns import Columns
 from .layout import (
     ABSENT,
-    BY_HOURS,
     BY_WINDOW,
-    CATEGORY,
     CHANGED,
-    FIT,
     GAP,
-    LABEL,
     LEVEL,
     NOVEL,
     ODD,
     PAIR,
-    QUIET,
     SAME,
     STEP,
-    TICK,
     VALUE,
 )
-from .onset import Onset, find_onset
 
 # Where several of a column's signals moved about as clearly, the first of these says it best.
 _PLAINEST_FIRST = (ABSENT, SAME, VALUE, LEVEL, STEP, CHANGED, PAIR, NOVEL)
@@ -55,57 +49,6 @@ class Move:
     def place_in(self, signals: np.ndarray) -> int | None:
         found = np.flatnonzero((signals["role"] == self.role) & (signals["key"] == self.key))
         return int(found[0]) if len(found) else None
-
-
-@dataclass(frozen=True, slots=True)
-class Alarm:
-    """The signal `s` of the column `c` passed its bar `by` times, over `n_rows` rows."""
-
-    c: int
-    s: int
-    role: int
-    key: int
-    how: int
-    n_rows: int
-    by: float
-    onset: Onset
-    is_new_value: bool
-
-    @property
-    def is_of_clusters(self) -> bool:
-        return self.c in (LABEL, FIT) or self.role == ODD
-
-
-def take_alarms(columns: Columns) -> list[Alarm]:
-    """Each column's clearest alarm, with those on the columns themselves first."""
-    board, n_rows = columns.board, columns.board.n_rows
-    signals, firsts, ends = board.all.signals, board.all.columns["first"], board.all.columns["end"]
-    fired = np.flatnonzero(signals["fired"])
-    owners, alarms = ends.searchsorted(fired, "right"), []
-    totals, counts = board.all.totals(n_rows)
-    for c in np.unique(owners).tolist():
-        at = max(
-            fired[owners == c].tolist(),
-            key=lambda s: (signals[s]["role"] != ODD, -signals[s]["fired"], abs(signals[s]["fired_by"])),
-        )
-        signal, s = signals[at], int(at - firsts[c])
-        how, length, by = int(signal["fired"]), int(signal["fired_rows"]), float(signal["fired_by"])
-        onset = Onset(max(int(signal["odd_since"]), board.oldest + 1) if how == BY_HOURS else n_rows - length)
-        if how == BY_WINDOW:
-            history = columns.history(c)
-            earliest = history.edge_from(max(int(history.edges[0]) + TICK, int(signal["test_from"])))
-            usual = (
-                totals[at]
-                - history.mean(start := history.edge_from(n_rows - length), n_rows)[s] * (n_rows - start)
-            ) / max(counts[at] - n_rows + start, 1)
-            reach = min(max(3 * length, 64), n_rows - earliest)
-            onset = find_onset(history, s, usual, bool(signal["is_flag"]), math.copysign(1, by), reach)
-        is_new = signal["role"] == VALUE and signal["first_row"] >= onset.row
-        alarms.append(
-            Alarm(c, s, int(signal["role"]), int(signal["key"]), how, length, by, onset, bool(is_new))
-        )
-    signals["fired"], signals["fired_by"], board.head["has_fired"] = QUIET, 0, False
-    return sorted(alarms, key=lambda alarm: (alarm.is_of_clusters, alarm.how, -abs(alarm.by)))
 
 
 class Change:
@@ -156,11 +99,9 @@ class Change:
         if (is_new & is_clear).any() or (alarm and alarm.role == NOVEL and is_new.any()):
             s = int((is_new * self.after[span]).argmax())
             strengths[s] = np.abs(strengths).max()
-        elif alarm and (alarm.how != BY_WINDOW or c == GAP):
+        elif alarm and (alarm.how != BY_WINDOW or c == GAP or alarm.baseline):
             s = alarm.s
         else:
-            # Of a number, a value at which it rests says less than its level does.
-            is_clear &= (roles != VALUE) | (self.columns.kind(c) == CATEGORY) | (strengths > 0)
             role = next(
                 (role for role in _PLAINEST_FIRST if is_clear[roles == role].any()),
                 roles[np.abs(strengths).argmax()],
@@ -171,7 +112,7 @@ class Change:
             self.columns.name(c),
             int(roles[s]),
             int(signals["key"][s]),
-            float(self.before[span][s]),
+            alarm.baseline[1] if alarm and alarm.baseline and s == alarm.s else float(self.before[span][s]),
             float(strengths[s]),
         )
 

@@ -10,6 +10,7 @@ from ..parameters import HABIT_DAYS, HOUR_FADE, MARGIN, ODD_HOURS
 from .bar import row_variance
 from .layout import (
     BY_HOURS,
+    CHANGED,
     HOUR_HIGH,
     HOUR_LATEST,
     HOUR_LOW,
@@ -24,6 +25,7 @@ from .layout import (
     OPEN,
     PER_HOUR,
     ROWS,
+    STEP,
     TICK,
     VALUE,
     Table,
@@ -42,7 +44,7 @@ def usual_range(signal: Any, table: Table, s: int, hour: int) -> tuple[float, fl
 
 @compiled
 def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float:
-    """How unusual an hourly mean is, from 0 to 1, signed by its direction."""
+    """How unusual an hourly mean is, from 0 up, signed by its direction."""
     low, high = usual_range(signal, table, s, hour)
     beyond = max(mean - high, low - mean)
     if low > high or beyond <= signal.least:
@@ -51,18 +53,21 @@ def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float
     if signal.is_flag and high == 0 and signal.active_hours < HABIT_DAYS * 3:
         return 0.0
     spread = math.sqrt(row_variance(signal, table[MEAN_NOW, s], table[ROWS, s]))
-    return math.copysign(min(beyond / (high - low + spread / 4), 1.0), mean - high)
+    return math.copysign(min(beyond / (high - low + spread / 4), 1.0 if signal.is_flag else 2.0), mean - high)
 
 
 @compiled
-def close_hour(
-    signal: Any, table: Table, s: int, hour: int, next_hour: int, row: int, is_tested: bool
-) -> bool:
-    """End the hour before `row`. Returns whether the signal fired."""
+def close_hour(signal: Any, table: Table, s: int, hour: int, next_hour: int, row: int, fewest: float) -> bool:
+    """End the hour before `row`. Returns whether the signal fired, for which it needs the `fewest` odd hours."""
     n_rows = table[HOUR_ROWS, s] + row % TICK
     mean = (table[HOUR_SUM, s] + table[OPEN, s]) / max(n_rows, 1)
     table[HOUR_SUM, s], table[HOUR_ROWS, s] = -table[OPEN, s], -(row % TICK)
-    if hour == NO_HOUR or n_rows == 0 or not (signal.role == VALUE or signal.role == LEVEL):
+    if (
+        hour == NO_HOUR
+        or n_rows == 0
+        or signal.role not in (VALUE, LEVEL, STEP, CHANGED)
+        or not signal.longest
+    ):
         return False
     # An hour counts as usual only from the next day, or it would excuse the hour after it.
     for near in range(hour, hour + 2):
@@ -86,8 +91,13 @@ def close_hour(
         signal.odd_since, signal.odd_mask = row - int(n_rows), 0
     bit = 1 << hour % 24
     signal.odd_mask = signal.odd_mask | bit if abs(oddness) >= 0.5 else signal.odd_mask & ~bit
-    count, bar = signal.odd_hours + abs(oddness), max(ODD_HOURS, MARGIN * signal.odd_record)
-    fires = is_tested and signal.odd_peak < bar <= count and signal.odd_since >= signal.test_from
+    count, bar = (
+        signal.odd_hours + min(abs(oddness), fewest / ODD_HOURS),
+        max(fewest, MARGIN * signal.odd_record),
+    )
+    fires = (
+        row >= signal.muted_until and signal.odd_peak < bar <= count and signal.odd_since >= signal.test_from
+    )
     signal.odd_peak = max(signal.odd_peak, count)
     signal.odd_hours = count * HOUR_FADE ** max(next_hour - hour, 1)
     if fires:

@@ -14,11 +14,12 @@ import numpy as np
 from ....core.state import stored
 from ....evolution import Finding
 from ..parameters import CLEAN_BREAK, LASTING, PATIENCE, SEPARATE, STEADY_ROWS, SUPPORT
+from .alarms import Alarm
 from .bar import row_variance
-from .change import Alarm, Move, Profile
+from .change import Move, Profile
 from .columns import FOR_GOOD, Columns
 from .explain import figures
-from .layout import BY_WINDOW, MEAN_NOW, ODD, ROWS, TICK
+from .layout import ABSENT, BY_HOURS, MEAN_NOW, ODD, ROWS, SAME, TICK, VALUE
 from .onset import find_end, split_score
 from .signals import Signals
 
@@ -31,12 +32,15 @@ _TOGETHER = 16  # rows within which two onsets are one
 class Incident:
     """`number` is None for one that only carries on an earlier change, and was not told."""
 
-    number: int | None
+    number: int | None = None
     onset: int
     time: float
     row: int  # of the alarm
+    is_gradual: bool = False
     is_routine: bool = False
+    usual_rows: float = math.inf  # the longest that it has lasted, if it is a brief routine
     is_exceptional: bool = True  # if it is brief, it is kept out of what is usual
+    is_clear: bool = False  # it passed the bar by far, or its columns are so steady that the bar is sure
     is_of_mixture: bool = False  # the clusters' shares moved, and took the columns with them
     first: int = 0  # the row that names its regime
     before: Profile = field(default_factory=dict)
@@ -46,15 +50,19 @@ class Incident:
     next_check: int = 0
 
     def cover(self, columns: Columns, c: int) -> None:
-        """Keep a column's past aside, and mute it."""
+        """Keep a column's past aside, and mute it. It can still go missing or stick, unless that is the change."""
         board, track, part = columns.board, columns.tracks[c], columns.part(c)
+        signals = board.all.signals[board.all.span(c)]
         if track.is_in_incident:
+            signals["muted_until"] = FOR_GOOD
             return
         history = columns.history(c)
         start = history.edge_from(self.onset)
-        part.forget_since(start, board.n_rows, history.mean(start, board.n_rows) * (board.n_rows - start))
+        after = history.mean(start, board.n_rows)
+        part.forget_since(start, board.n_rows, after * (board.n_rows - start))
         self.saved[columns.name(c)], track.is_in_incident = part, True
-        board.all.signals["muted_until"][board.all.span(c)] = FOR_GOOD
+        is_other_fault = np.isin(signals["role"], (ABSENT, SAME)) & (after <= part.table[MEAN_NOW] + 0.01)
+        signals["muted_until"][~is_other_fault] = FOR_GOOD
 
     def covered(self, columns: Columns) -> dict[int, Signals]:
         return {c: part for name, part in self.saved.items() if (c := columns.find(name)) is not None}
@@ -63,13 +71,17 @@ class Incident:
         """Whether an alarm can be put down to this change."""
         board, onset = columns.board, alarm.onset.row
         if onset <= self.row + _TOGETHER:
-            return True
-        if alarm.is_new_value and columns.name(alarm.c) not in self.saved:
+            return (
+                alarm.how != BY_HOURS
+                or onset >= self.onset - _TOGETHER
+                or columns.name(alarm.c) in self.saved
+            )
+        is_sudden = alarm.is_new_value or alarm.baseline or alarm.how == BY_HOURS
+        if is_sudden and columns.name(alarm.c) not in self.saved:
             return False
         part, start = columns.part(alarm.c), max(self.onset, board.oldest)
         series = board.trace(part, alarm.c, start)[:, alarm.s]
-        swing = min(part.longest_swing(), len(series) / 4) if alarm.how == BY_WINDOW else 1
-        return split_score(series, onset - start, bool(part.signals[alarm.s]["is_flag"])) < SEPARATE * swing
+        return split_score(series, onset - start, bool(part.signals[alarm.s]["is_flag"])) < SEPARATE
 
     def plan(self, n_rows: int) -> None:
         age = n_rows - self.onset
@@ -89,6 +101,13 @@ class Incident:
         series = board.trace(part, c, start)[:, s]
         length, odds = find_end(series, move.usual, move.direction, bool(part.signals[s]["is_flag"]))
         return start + length, odds
+
+    def end(self, columns: Columns) -> tuple[int, float]:
+        """The same for the incident, which lasts while any of its clearest moves does."""
+        lead = self.moves[0]
+        clearest = [move for move in self.moves[:4] if abs(move.strength) >= abs(lead.strength) / 2]
+        ends = [self.end_of(columns, move) for move in clearest]
+        return max(end for end, _ in ends), min(odds for _, odds in ends)
 
     def is_over(self, columns: Columns, end: int, odds: float) -> bool:
         """Whether the leading signal has been back for long enough, and all columns that moved look as they did."""
@@ -120,65 +139,65 @@ class Incident:
 
     def recover(self, columns: Columns, end: int, *, is_rare: bool) -> None:
         """Go on with what was usual before, or else with this incident as a part of that."""
-        restored = {}
+        parts = {}
         for c, saved in self.covered(columns).items():
-            if is_rare and saved.columns["kind"] == columns.kind(c):
-                restored[c] = self._restored(columns, c, saved)
-            else:
-                self._learn(columns, c)
+            parts[c] = self._restored(columns, c, saved) if is_rare else self._learned(columns, c)
             columns.tracks[c].calm_from, columns.tracks[c].is_in_incident = end, False
-        columns.board.put(restored)
+        columns.board.put(parts)
 
-    def settle(self, columns: Columns, *, is_learned: bool) -> None:
-        """Make this the new normal. A column starts afresh if it can, and else adds it to what is usual."""
-        board, afresh, restored = columns.board, [], {}
+    def settle(self, columns: Columns, stop: int | None, *, is_learned: bool) -> None:
+        """Make this, up to the row `stop`, the new normal.
+
+        A column moves to its new level if it has one, and else widens its range.
+        """
+        board, parts = columns.board, {}
         moves = {move.attribute: move for move in reversed(self.moves)}
-        start = max(self.onset, min(self.row, board.n_rows - LASTING // 2), board.oldest)
+        start = max(self.onset, min(self.row, (stop or board.n_rows) - LASTING // 2), board.oldest)
         for c, saved in self.covered(columns).items():
             track, move = columns.tracks[c], moves.get(columns.name(c))
             track.calm_from, track.is_in_incident = start, False
             end, odds = self.end_of(columns, move) if move and not self.is_of_mixture else (0, 0.0)
+            is_back = odds > _BACK and board.n_rows - end > LASTING // 4
             if is_learned:
-                self._learn(columns, c)
-            elif (
-                odds > _BACK
-                and board.n_rows - end > LASTING // 4
-                and saved.columns["kind"] == columns.kind(c)
-                and self._looks_usual(columns, c, saved, end)
-            ):
-                restored[c], track.calm_from = self._restored(columns, c, saved), end
-            elif self.is_of_mixture or self._can_start_afresh(columns, c, saved, move):
-                afresh.append(c)
-            else:
-                self._learn(columns, c)
-        board.put(restored)
-        columns.restart(afresh, start)
-
-    def _can_start_afresh(self, columns: Columns, c: int, saved: Signals, move: Move | None) -> bool:
-        if saved.longest_swing() <= STEADY_ROWS:
-            return True
-        trace = columns.board.trace(saved, c, columns.board.n_rows - LASTING // 2).mean(axis=0)
-        return any(
-            (now - usual) ** 2 > CLEAN_BREAK**2 * row_variance(signal, usual, n_rows) + 1e-6
-            for signal, now, usual, n_rows in zip(
-                saved.signals, trace, *saved.table[[MEAN_NOW, ROWS]].astype(float)
-            )
-            if signal["role"] != ODD
-        )
+                parts[c] = self._learned(columns, c)
+            elif is_back and self._looks_usual(columns, c, saved, end):
+                parts[c], track.calm_from = self._restored(columns, c, saved), end
+            elif not columns.restart(c, start, if_other=True):
+                parts[c] = self._moved(columns, c, saved, start, stop)
+        board.put(parts)
 
     def _restored(self, columns: Columns, c: int, saved: Signals) -> Signals:
-        board = columns.board
-        saved.resume(board.n_rows, board.all.columns[c])
-        columns.tracks[c].resumed = board.n_rows
-        return saved
+        if saved.columns["kind"] != columns.kind(c):
+            return self._learned(columns, c)
+        part = columns.part(c)
+        part.take_past(saved, columns.board.n_rows)
+        return part
 
-    def _learn(self, columns: Columns, c: int) -> None:
-        board = columns.board
-        signals = board.all.signals[board.all.span(c)]
-        signals["muted_until"], signals["test_from"] = 0, board.n_rows
+    def _moved(self, columns: Columns, c: int, saved: Signals, start: int, stop: int | None) -> Signals:
+        part = self._restored(columns, c, saved)
+        trace = columns.board.trace(part, c, start)
+        kept = trace[: stop and stop - start]
+        late, (usual, n_rows) = (
+            trace[len(trace) // 2 :].mean(axis=0),
+            part.table[[MEAN_NOW, ROWS]].astype(float),
+        )
+        spreads = np.sqrt(list(map(row_variance, part.signals, usual, n_rows)))
+        # A value that comes for long spells may just be having a longer one.
+        may_break = (part.signals["role"] != ODD) & ((part.signals["role"] != VALUE) | (usual == 0))
+        is_clean_break = (np.abs(late - usual) > CLEAN_BREAK * spreads + 1e-6)[may_break].any()
+        if not (is_clean_break or self.is_of_mixture or saved.longest_swing() <= STEADY_ROWS):
+            return self._learned(columns, c)
+        part.move_to(kept, columns.board.n_rows)
+        part.add_rows(trace[len(kept) :])
+        return part
+
+    def _learned(self, columns: Columns, c: int) -> Signals:
+        board, part = columns.board, columns.part(c)
+        part.listen(board.n_rows)
         # The number that raised the alarm was held back.
-        trace = board.trace(columns.part(c), c, max(self.onset, board.oldest))
+        trace, signals = board.trace(part, c, max(self.onset, board.oldest)), part.signals
         for extreme, combine in (("low", np.minimum), ("high", np.maximum)):
             for name in (extreme, f"young_{extreme}"):
                 reached = combine(signals[name], combine.reduce(trace))
                 signals[name] = np.where(signals["is_flag"], signals[name], reached)
+        return part

@@ -53,6 +53,7 @@ from .layout import (
     STEP,
     TICK,
     TIME,
+    TREND,
     UNREAD,
     UNSEEN,
     VALUE,
@@ -186,7 +187,7 @@ def scan(
         if hour != last_hour and not len(trace) and end_column > FIRST_SLOT:
             for s in range(columns[max(first_column, FIRST_SLOT)].first, end):
                 head.has_fired |= close_hour(
-                    signals[s], table, s, last_hour, hour, row, is_tested and row >= signals[s].muted_until
+                    signals[s], table, s, last_hour, hour, row, head.odd_hours if is_tested else np.inf
                 )
         for c in range(first_column, end_column):
             column = columns[c]
@@ -262,13 +263,15 @@ def _observe(
                 table[OPEN, column.pair] += 1
                 is_novel |= _is_first(signals[column.pair], row)
             table[OPEN, first + NOVEL] += is_novel
-        table[OPEN, first + CHANGED] += (token != column.last) & (column.last != MISSING)
+        has_changed = (token != column.last) & (column.last != MISSING)
+        is_measured = flag < 0 and column.kind > MANY
+        table[OPEN, first + CHANGED] += has_changed and not is_measured
         if flag < 0 and column.kind == MANY:
             distance = _distance_back(ring, row, c)
             table[OPEN, first + SAME] += distance <= REPEAT_ROWS
             table[OPEN, first + NOVEL] += distance > NOVEL_ROWS
-        elif flag < 0 and column.kind != CATEGORY and token == column.last:
-            flag = first + SAME
+        elif is_measured and column.last != MISSING:
+            flag = first + (CHANGED if has_changed else SAME)
         column.last = token
     if flag >= 0:
         table[OPEN, flag] += 1
@@ -379,6 +382,8 @@ def _observe_number(
             is_number,
             is_live,
         )
+        s = column.first + TREND
+        _add(head, signals[s], table, s, step if step == step else 0.0, row, True, False)
         s = column.first + STEP
         _add(head, signals[s], table, s, column.step, row, abs(step) > 0, is_live)
     column.has_last_number = is_number
