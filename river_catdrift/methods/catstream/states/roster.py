@@ -22,6 +22,11 @@ _ROOMY = p.MOST_STATES - 16
 _DORMANT_ROWS = 200  # no cluster is dormant before it has been away this long
 
 
+def window_rows(n_rows: int) -> int:
+    """Windows start short, so that a short stream has a history too. On a long one, they spare the time."""
+    return min(n_rows // 12, max(p.WINDOW, n_rows // 64), 4 * p.WINDOW)
+
+
 @stored("roster")
 class Roster:
     """Arrays are by lane of the current fit."""
@@ -128,10 +133,6 @@ class Roster:
                 self.dormant[lane] = False
                 events.append(Returned(row=row, cluster=fit.ids[lane], name=fit.names[lane]))
         return events
-
-    def is_window_full(self, n_rows: int) -> bool:
-        """Windows start short, so that a short stream has a history too."""
-        return n_rows - self.window_start >= min(n_rows // 12, p.WINDOW)
 
     def window(self, fit: Fit, counts: list[int]) -> Window:
         """The open window, if it had these counts by lane."""

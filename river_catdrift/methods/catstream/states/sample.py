@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -72,17 +72,22 @@ class Sample:
         self.budget = p.FEWEST_ROWS
 
     def add(self, rows: Rows) -> None:
-        width = max(rows.tokens.shape[1], self.recent.tokens.shape[1])
-        self.recent = Rows.joined([self.recent, rows], width)
-
-    def trim(self) -> None:
-        """Draw from the rows that are no longer recent, and keep to the budget."""
-        rows, stop = self.recent, int(self.recent.numbers[-1]) + 1
-        if (n_leaving := len(rows) - p.RECENT_ROWS - (stop - p.RECENT_ROWS) % p.STRETCH) > 0:
-            self.recent = rows[np.arange(n_leaving, len(rows))]  # a copy lets go of the others
+        """Take in the next rows. How they are cut into calls makes no difference."""
+        rows = Rows.joined([self.recent, rows], max(rows.tokens.shape[1], self.recent.tokens.shape[1]))
+        stop = int(rows.numbers[-1]) + 1
+        n_leaving = max(len(rows) - p.RECENT_ROWS - (stop - p.RECENT_ROWS) % p.STRETCH, 0)
+        self.recent = rows[np.arange(n_leaving, len(rows))]  # a copy lets go of the others
+        if n_leaving:
             self.older.append(_drawn(rows[:n_leaving], self.rates, 0))
-            if sum(map(len, self.older)) > _SLACK * self.budget:
-                self._thin(self.past(rows.tokens.shape[1]), stop)
+
+    def thin(self) -> None:
+        """If the sample is well over its budget, let old rows fade and draw again."""
+        if sum(map(len, self.older)) > _SLACK * self.budget:
+            rows = self.past(self.recent.tokens.shape[1])
+            fading = p.MEMORY / np.maximum(np.bincount(rows.lanes, rows.weights), p.MEMORY)
+            rows = replace(rows, weights=(rows.weights * fading[rows.lanes]).astype(np.float32))
+            self.rates = _rates(rows, len(self.rates), self.budget)
+            self.older = [_drawn(rows, self.rates, int(self.recent.numbers[-1]))]
 
     def past(self, width: int) -> Rows:
         """The older rows as one."""
@@ -93,7 +98,7 @@ class Sample:
     def rows(self, width: int) -> Rows:
         return Rows.joined([self.past(width), self.recent], width)
 
-    def replace(self, rows: Rows) -> None:
+    def hold(self, rows: Rows) -> None:
         """Hold these instead: the same rows or fewer, with other lanes or fewer slots."""
         is_recent = rows.numbers >= (self.recent.numbers[0] if len(self.recent) else np.inf)
         self.older, self.recent = [rows[~is_recent]], rows[is_recent]
@@ -104,12 +109,6 @@ class Sample:
         self.budget = max(wanted, p.FEWEST_ROWS, p.ROWS_PER_STATE * n_lanes)
         self.rates = _rates(self.older[0], n_lanes, self.budget)
 
-    def _thin(self, rows: Rows, seed: int) -> None:
-        sizes = np.bincount(rows.lanes, rows.weights)
-        rows.weights = (rows.weights * (p.MEMORY / np.maximum(sizes, p.MEMORY))[rows.lanes]).astype(np.float32)
-        self.rates = _rates(rows, len(self.rates), self.budget)
-        self.older = [_drawn(rows, self.rates, seed)]
-
 
 def _stretches(rows: Rows) -> NDArray[np.intp]:
     """Where each stretch starts."""
@@ -117,26 +116,23 @@ def _stretches(rows: Rows) -> NDArray[np.intp]:
     return np.concatenate([[True], stretch[1:] != stretch[:-1]]).nonzero()[0]
 
 
-def _chances(rows: Rows, starts: NDArray[np.intp], rates: Floats) -> Floats:
-    """A stretch is as likely to stay as the row in it that is needed most."""
-    return np.minimum(np.maximum.reduceat(rows.weights * rates[rows.lanes], starts), 1)
-
-
 def _rates(rows: Rows, n_lanes: int, budget: int) -> Floats:
     """Rates at which each lane keeps as many rows as any other, or all of its own, within the budget."""
     if not len(rows):
         return np.ones(n_lanes)
     sizes, starts = np.bincount(rows.lanes, rows.weights, n_lanes) + 1, _stretches(rows)
-    quota = float(budget)
-    for _ in range(6):
-        quota *= min(budget / (p.STRETCH * _chances(rows, starts, quota / sizes).sum()), budget / quota)
-    return np.minimum(quota / sizes, 1)
+    needs, low, high = np.maximum.reduceat(rows.weights / sizes[rows.lanes], starts), 0.0, float(budget)
+    for _ in range(12):
+        quota = (low + high) / 2
+        low, high = (low, quota) if p.STRETCH * np.minimum(quota * needs, 1).sum() > budget else (quota, high)
+    return np.minimum(high / sizes, 1)
 
 
 def _drawn(rows: Rows, rates: Floats, seed: int) -> Rows:
     """Some stretches, which take over the weight of the others."""
     starts = _stretches(rows)
-    chances = _chances(rows, starts, rates)
+    # A stretch is as likely to stay as the row in it that is needed most.
+    chances = np.minimum(np.maximum.reduceat(rows.weights * rates[rows.lanes], starts), 1)
     # A hash of the row number stands in for a random draw, so that the same rows give the same sample.
     mixed = (rows.numbers[starts] + (seed << 20)) * 0x5851F42D4C957F2D
     draws = ((mixed ^ (mixed >> 29)) * 0x2545F4914F6CDD1D >> 40 & 0xFFFFFF) / 2**24

@@ -54,7 +54,7 @@ def merit(split: Split, members: Labels, states: States, *, is_made: bool) -> fl
     gain = split.worth * entropy(sizes)
     real = min(split.evidence / p.EVIDENCE, split.worth / p.LEAST_WORTH)
     lasts = split.lasting / p.LASTING
-    clear = max(split.worth / max(min(p.CLEAR_WORTH, p.CLEAR_RATIO * states.worth), 1e-9), lasts, split.separation / p.TWO_CLOUDS)
+    clear = max(split.worth / max(min(p.CLEAR_WORTH, p.CLEAR_RATIO * states.worth), 1e-9), 2 * lasts, split.separation / p.TWO_CLOUDS)
 
     broad = gain / (p.SHARE * max(states.gain + (0 if is_made else gain), 1e-9))
     far = split.apart / (p.APART * _n_attributes(rows))
@@ -64,7 +64,7 @@ def merit(split: Split, members: Labels, states: States, *, is_made: bool) -> fl
     timed = min(split.timing / p.TIMING, max(broad * p.SHARE / p.TIMED_SHARE, burst), split.together / p.TW, split.evidence / p.EVIDENCE)
     if p.DEBUG:
         print("   ", "merge?" if is_made else "split?", len(members), sizes.round(), f"ev {split.evidence:.0f} worth {split.worth:.2f} typ {states.worth:.2f} lasts {lasts:.2f} clear {clear:.2f} broad {broad:.2f} far {far:.2f} own {own:.2f} timing {split.timing:.1f} sep {split.separation:.1f} lev {split.by_levels:.2f}")
-    if split.by_levels < p.BYL and (split.separation < p.ONE_CLOUD - 0.1 * is_made) and not (split.separation < 1 < lasts):
+    if split.by_levels < p.BYL and (split.separation < p.ONE_CLOUD - 0.1 * is_made - 0.2 * (lasts > 1)) and not (split.separation < 1 < lasts):
         return 0
     return max(min(real, clear, max(broad, far)), timed, own)
 

@@ -23,13 +23,14 @@ from .core import core_of, known_clusters, roster_of, sample_of
 from .fit import SCALE, Fit
 from .fitting import coded, fit_states
 from .groups import Regimes
-from .roster import Roster
+from .roster import Roster, window_rows
 from .sample import Rows, Sample
 from .schedule import Schedule
 from .schema import Kind, Schema
 from .visits import Visits
 
 _SOON = 16  # rows until the next review, at least
+_HELD_ROWS = 384  # before they go to the sample
 _MOST_STRANGERS = 256  # values outside the codebook, before their spellings are tidied
 _GRACE_ROWS = 64  # an attribute seen only once keeps its slot this long, in case it has only just begun
 _SAME_STATE = 0.8  # of its rows, for a state to keep what is known of its visits
@@ -60,11 +61,12 @@ class States:
         self.told: list[Hashable] = []  # the attributes whose setting aside has been reported
         self.n_strangers = 0
         self.alert = 0  # the row of the last sign of change
-        # The rows since the last review: first the tokens, lanes, poor fits and times of blocks, then single rows.
-        self.blocks: list[tuple[Tokens, Labels, NDArray[np.bool_], Floats]] = []
-        self.waiting: list[bytes] = []
+        self.waiting: list[bytes] = []  # the last rows, if they came one by one
         self.waiting_times: list[float] = []
-        self.is_poor: NDArray[np.bool_] = np.zeros(0, bool)  # for the latest rows before those
+        # Of the rows before those: the tokens that the sample lacks, the lanes that the roster lacks, and the fits.
+        self.unsampled: list[Tokens] = []
+        self.lanes: NDArray[np.uint8] = np.zeros(0, np.uint8)
+        self.is_poor: NDArray[np.bool_] = np.zeros(0, bool)
         self._restore()
 
     def _restore(self) -> None:
@@ -100,6 +102,8 @@ class States:
         self.waiting.append(row)
         self.waiting_times.append(t)
         self.n_rows += 1
+        if len(self.waiting) == _HELD_ROWS:
+            self._take_waiting()
 
     def learn_block(self, block: Block, costs: NDArray[Any], times: Floats) -> Ids:
         """Learn rows with these `costs_of`, up to `due` at most, and return the labels that they had before."""
@@ -110,11 +114,11 @@ class States:
     def review(self) -> None:
         """Take in the latest rows. Close the lineage window and refit, if it is time to."""
         self._digest()
-        if self.fit.ids and self.roster.is_window_full(self.n_rows):
+        if self.fit.ids and self.n_rows - self.roster.window_start >= window_rows(self.roster.window_start):
             self._close_window(self.n_rows)
         if not self.fit.ids or self.schedule.is_due(self.n_rows):
             self._refit()
-        self.sample.trim()
+        self.sample.thin()
         self.is_untidy |= self.n_strangers > _MOST_STRANGERS
         self._plan()
 
@@ -153,7 +157,7 @@ class States:
         if not is_kept.all():
             encoder.keep_slots(np.flatnonzero(is_kept))
             rows.tokens = rows.tokens[:, is_kept]
-            self.sample.replace(rows)
+            self.sample.hold(rows)
         self.is_untidy, self.n_strangers = False, 0
 
     def _look_at(self, onset: int) -> bool:
@@ -173,29 +177,35 @@ class States:
             self._hold(block, self.fit.costs_of(block.codes), times)
 
     def _hold(self, block: Block, costs: NDArray[Any], times: Floats) -> Ids:
+        """Set down the last rows. Nothing here depends on how they are cut into blocks."""
         labels, lanes, is_poor = _label(costs, self._sway, self.fit.limits, self._id_array)
-        self.blocks.append((block.tokens, lanes, is_poor, times.copy()))
+        self.visits.add(lanes, np.array(times))
+        self.lanes, self.is_poor = np.append(self.lanes, lanes.astype(np.uint8)), np.append(self.is_poor, is_poor)
         self.n_strangers += int(np.count_nonzero(self._is_stranger.take(block.codes)))
+        self.unsampled.append(block.tokens)
+        if sum(map(len, self.unsampled)) >= _HELD_ROWS:
+            self._sample_rows()
         return labels
+
+    def _sample_rows(self) -> None:
+        if self.unsampled:
+            tokens, self.unsampled = stacked(self.unsampled, len(self.encoder.slots)), []
+            self.sample.add(Rows.consecutive(tokens, self.lanes[len(self.lanes) - len(tokens) :], self.n_rows))
 
     def _digest(self) -> None:
         """Hand the rows since the last time to the parts that keep track of them."""
         self._take_waiting()
-        if not self.blocks:
+        self._sample_rows()
+        if not len(lanes := self.lanes):
             return
-        tokens, *others = zip(*self.blocks)
-        (lanes, is_poor, times), self.blocks = map(np.concatenate, others), []
-        self.sample.add(Rows.consecutive(stacked(tokens, len(self.encoder.slots)), lanes, self.n_rows))
-        self.visits.add(lanes, times)
-        self.roster.window_lanes.append(lanes.astype(np.uint8))
+        self.roster.window_lanes.append(lanes)
         if self.fit.ids:
             sizes = np.bincount(lanes, minlength=self.fit.n_lanes)
             self.events += self.roster.welcome(self.fit, sizes.tolist(), self.n_rows - 1)
-            self.schedule.note(len(lanes), int(np.count_nonzero(is_poor)))
-            self.is_poor = np.concatenate([self.is_poor, is_poor])[-p.WINDOW :]
-            self._follow(self.sample.recent.lanes[-p.RECENT_ROWS :])
+            self.schedule.note(len(lanes), int(np.count_nonzero(self.is_poor[-len(lanes) :])))
+            self._follow(self.sample.recent.lanes)
         self.n_strangers += len(lanes) * len(self.fit.codebook.on_trial)
-        self._clusters = None
+        self.lanes, self.is_poor, self._clusters = lanes[:0], self.is_poor[-p.WINDOW :], None
 
     def _follow(self, lanes: NDArray[Any]) -> None:
         gains = np.log(np.bincount(lanes, minlength=self.fit.n_lanes) / self.visits.mean_length() + 1)
@@ -204,8 +214,8 @@ class States:
         self.sway = self._sway.astype(int).tolist()
 
     def _plan(self) -> None:
-        """Reviews come a window apart, but sooner in a young stream and after a sign of change."""
-        self.due = self.n_rows + min(max(min(self.n_rows // 12, self.n_rows - self.alert), _SOON), p.WINDOW)
+        """Reviews come a lineage window apart, but sooner after a sign of change."""
+        self.due = self.n_rows + max(min(window_rows(self.n_rows), self.n_rows - self.alert), _SOON)
         if self.schedule.next > self.n_rows:
             self.due = min(self.due, max(self.schedule.next, self.n_rows + _SOON))
 
@@ -229,7 +239,7 @@ class States:
             for weights in (rows.weights, rows.weights * np.where(was_fitted, 1, 1e-6))
         )
         rows.lanes = lanes.astype(np.uint8)
-        self.sample.replace(rows)
+        self.sample.hold(rows)
         for name, reason in self.schema.set_aside.items():
             if name not in self.told:
                 self.events.append(SetAside(row=row, attribute=name, reason=reason))
@@ -246,7 +256,7 @@ class States:
     def _adopt(self, fit: Fit) -> None:
         self.fit, self.is_poor = fit, self.is_poor[:0]
         self.sample.plan(fit.n_lanes, len(fit.codebook.attributes))
-        self._follow(self.sample.recent.lanes[-p.RECENT_ROWS :])
+        self._follow(self.sample.recent.lanes)
         self._restore()
 
     # Views
@@ -257,36 +267,31 @@ class States:
 
     def clusters(self) -> dict[int, Cluster]:
         if self._clusters is None or self._clusters[0] != self.n_rows:
-            lanes, times = self._undigested()
+            self._take_waiting()
             self._groups = self._groups or self.regimes.groups(self.fit.ids)
-            found = self.roster.clusters(self.fit, self._groups, self.visits.after(lanes, times), lanes)
+            found = self.roster.clusters(self.fit, self._groups, self.visits, self.lanes)
             self._clusters = self.n_rows, found
         return dict(self._clusters[1])
 
     def open_window(self) -> Window | None:
         if not self.fit.ids or self.n_rows == self.roster.window_start:
             return None
-        lanes = np.concatenate([self.roster.open_lanes(), self._undigested()[0]])
+        self._take_waiting()
+        lanes = np.concatenate([self.roster.open_lanes(), self.lanes])
         return self.roster.window(self.fit, np.bincount(lanes, minlength=self.fit.n_lanes).tolist())
 
     def born_since(self, row: int) -> list[int]:
         """The clusters that had no rows before `row`."""
         return self.roster.seen_since(self.fit, row)
 
-    def _undigested(self) -> tuple[Labels, Floats]:
-        """The lanes and times of the rows since the last review."""
-        self._take_waiting()
-        lanes, times = [block[1] for block in self.blocks], [block[3] for block in self.blocks]
-        return np.concatenate([np.empty(0, np.intp), *lanes]), np.concatenate([np.empty(0), *times])
-
     # The lasting core
 
     def core(self) -> dict[str, Any]:
         """What is known of the clusters, as plain data that doesn't depend on the method."""
+        self._take_waiting()
+        self._sample_rows()
         clusters, width, latest = self.clusters(), len(self.encoder.slots), self.sample.recent
-        if not self.fit.ids or latest.tokens.shape[1] != width:  # otherwise the next few rows can be spared
-            parts = [Rows.consecutive(tokens, lanes, 0) for tokens, lanes, *_ in self.blocks if not self.fit.ids]
-            latest = Rows.joined([latest, *parts], width)
+        latest.tokens = widened(latest.tokens, width)
         return core_of(self.sample.past(width), latest, clusters, self.fit.ids) | {
             "set_aside": self.schema.set_aside,
             "jumps": self.schema.jumps,
@@ -314,7 +319,7 @@ class States:
         fit, lanes = fit_states(rows, encoder, self.schema.revise(encoder, rows), len(clusters))
         clusters = clusters[: fit.n_lanes - 1]
         fit.ids, rows.lanes = [one["id"] for one in clusters], lanes.astype(np.uint8)
-        self.sample.replace(rows)
+        self.sample.hold(rows)
         self.roster = roster_of(core, clusters, n_rows)
         self.regimes, self.visits = Regimes(fit.n_lanes), Visits(fit.n_lanes)
         self.schedule.refitted(n_rows, changed=True)

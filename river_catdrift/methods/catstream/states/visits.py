@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 
 import numpy as np
@@ -40,12 +39,6 @@ class Visits:
 
     def add(self, lanes: Labels, times: Floats) -> None:
         _add(lanes, times, self.lengths, self.hours, self.current)
-
-    def after(self, lanes: Labels, times: Floats) -> Visits:
-        """A copy that has also seen these rows."""
-        other = copy.deepcopy(self)
-        other.add(lanes, times)
-        return other
 
     def carry_over(self, sources: Labels) -> None:
         """Move to a new fit, whose lanes each go on from an old one, or else from -1 and start afresh."""
