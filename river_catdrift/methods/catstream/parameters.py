@@ -23,8 +23,12 @@ FEWEST_SWINGS = 4.0  # that the past must span, before its level is known
 FEWEST_DEGREES = 12.0  # of freedom, however slowly a signal wanders
 HIGHEST_BAR = 20.0  # standard deviations, however little is known
 MARGIN, WIDEST_MARGIN = 1.3, 3.0  # news is this much further out than the record, and more with heavy tails
-MEAN_MARGIN = 1.6  # the widest for the mean of a number, which may not rest on one row
-BOUNDED = 0.6  # of the record that a normal signal would have; a lower one shows a bound
+MEAN_MARGIN = 1.35  # the widest for the mean of a number, which may not rest on one row
+CYCLE_FLOOR = 0.4  # of the bar for independent rows must be passed, however even a number's cycle is
+BOUNDED, BOUNDED_TRIES = (
+    0.6,
+    100,
+)  # under this share of a normal signal's record, after so many tries, is a bound
 LEAST_STEPS = 1.5  # of its smallest, for a number that mostly stands still
 LEAST_RATE = 0.25  # of a counter's rate, or of a gauge that has not moved yet
 LEAST_PACE = 1.6  # times as many or as few rows
@@ -32,6 +36,7 @@ PAUSE = 5.0  # usual gaps; a step across a longer one says nothing
 MINGLING = 0.12  # of rows must change cluster, for the clusters to raise alarms of their own
 ODD_NATS = 2.5  # a value is odd in a cluster if it is this much less likely than the cluster's usual one
 CLOSED_ROWS, CONSTANT_ROWS = 1000, 256  # after these, one row with a new value is news; sooner in a constant
+RARE_VALUE = 4  # rows; where two values have no more, others are yet to come
 GENERATION_ROWS, GENERATION_DAYS = 32_768, 21  # the past is remembered for one to two of these
 
 # ---- The watch: hours of the day ----

@@ -15,7 +15,9 @@ from ....core.compiled import compiled
 from ....core.counts import Floats
 from ..parameters import (
     BOUNDED,
+    BOUNDED_TRIES,
     CAUTION,
+    CYCLE_FLOOR,
     FEWEST_DEGREES,
     FEWEST_RUNS,
     FEWEST_SWINGS,
@@ -195,7 +197,7 @@ def window_news(
     width, move, bar = TICK << length, after - before, normal_bar(surprise)
     n_before, n_seen = table[ROWS, s] - width, n_windows(table, s, length)
     plain = score(signal, before, n_before, after, width)
-    if plain < bar and signal.role != TREND:
+    if plain < bar * (1 if signal.is_flag else CYCLE_FLOOR * (signal.role != TREND)):
         return 0.0
     variance = row_variance(signal, before, n_before)
     excess, swing, known = dependence(signal, table, s, length, variance, bar)
@@ -203,17 +205,23 @@ def window_news(
     is_known = known >= length or (signal.is_flag and known >= 0 and swing <= 1 << known)
     if not is_known or n_before < FEWEST_SWINGS * swing:
         return 0.0
-    own = variance / width * _ratio(signal, table, s, length, variance)[0] if known >= length else 0.0
+    own = (
+        variance / width * _ratio(signal, table, s, length, variance)[0] * _overlap(signal)
+        if known >= length
+        else 0.0
+    )
     # A flag's past is as long as the number of times that it came on, and the next time may be a burst.
     n_events = (signal.count or table[TOTAL, s] - after * width) if signal.is_flag else math.inf
-    if signal.role == TREND:  # steps make up for each other, so independent ones are no floor
+    is_rare = signal.degrees < NEVER and min(before, 1 - before) * TICK < 1 and width <= 4 * TICK
+    excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
+    news = plain / (student_bar(bar, signal.degrees * max(n_seen, FEWEST_WINDOWS)) + excess)
+    # In a cycle, and among steps, rows make up for each other, and windows vary less than independent ones.
+    is_even = signal.role == TREND or (not signal.is_flag and own < variance / width / 2)
+    if is_even:
         news = move**2 / max(own * student_bar(bar, n_seen), TINY)
     else:
-        degrees = signal.degrees * max(n_seen, FEWEST_WINDOWS)
-        is_rare = signal.degrees < NEVER and min(before, 1 - before) * TICK < 1 and width <= 4 * TICK
-        excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
-        news, own = plain / (student_bar(bar, degrees) + excess), max(own, variance / width)
-    is_dependent = swing > 1.5 or signal.role == TREND
+        own = max(own, variance / width)
+    is_dependent = swing > 1.5 or is_even
     if known >= length and (is_dependent or not signal.is_flag):
         n_tries = min(2 * n_seen, n_events, max(n_before / swing, FEWEST_DEGREES))
         record = _record(table, s, length, before, move)
@@ -225,7 +233,7 @@ def window_news(
             n_tries,
             bar,
             is_dependent,
-            WIDEST_MARGIN if signal.is_flag else MEAN_MARGIN,
+            WIDEST_MARGIN if signal.is_flag or signal.role == TREND else MEAN_MARGIN,
         )
     return news
 
@@ -243,7 +251,7 @@ def _by_record(
 ) -> float:
     """`news` goes by the variance. Mend it for tails that are heavier than normal, or that end at a bound."""
     expected = expected_record(n_tries)
-    if record < BOUNDED * expected * spread and n_tries >= 10 * FEWEST_WINDOWS:
+    if record < BOUNDED * expected * spread and n_tries >= BOUNDED_TRIES:
         reach = max(record, spread / 2) * math.sqrt(student_bar(bar, n_tries)) / expected
         news = max(news, (move / reach) ** 2)
     return min(
@@ -270,6 +278,8 @@ def supports(
             # Beyond the lengths that are known, swings are taken to go on growing.
             growth = n_after / (TICK << min(length, max(known, 0)))
             inflation = 1 + CAUTION * (excess / SUPPORT if known >= 0 else swing - 1) * min(growth, swing)
+            if not signal.is_flag and known >= 0:
+                inflation *= student_bar(SUPPORT, n_windows(table, s, min(length, known))) / SUPPORT
             plain = score(signal, before[s], n_before[s], after[s], n_after)
             if swing > 1.5 and known >= 0:  # what it has done before is little support
                 reach = _record(table, s, min(length, known), before[s], move)
@@ -305,7 +315,9 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
     is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_BAR * spread)
     news = max(plain / student_bar(bar, degrees), 2.0 * is_far)
     news = _by_record(news, move, record, spread, max(degrees, 1.0), bar, swing > 2, WIDEST_MARGIN)
-    return min(news, (move / max(signal.least, TINY)) ** 2)  # type: ignore[no-any-return]
+    # One more step of the usual size is no news.
+    usual_step = math.sqrt(signal.steps / max(signal.count, 1.0)) * (signal.role != STEP)
+    return min(news, (move / max(signal.least, record + 2 * usual_step)) ** 2)  # type: ignore[no-any-return]
 
 
 @compiled
@@ -315,7 +327,7 @@ def longest_usual_run(signal: Any, n_rows: float, surprise: float) -> int:
     if n_runs < FEWEST_RUNS:
         return NEVER
     surprise -= math.log(max(n_rows / n_runs, 1.0))  # there is one test for each run
-    stay = min(min(n_hits / n_rows, (n_hits - n_runs + 2) / (n_hits + 2)), 1 - 1e-6)
+    stay = min(max(n_hits / n_rows, 0.5), (n_hits - n_runs + 2) / (n_hits + 2), 1 - 1e-6)
     mean, bar = n_hits / n_runs, normal_bar(surprise)
     spread = math.sqrt((signal.squares - (n_runs - UNSEEN_RUNS) * mean**2) / (n_runs + UNSEEN_RUNS))
     record = signal.high - mean

@@ -15,6 +15,7 @@ from .columns import Columns
 from .layout import (
     ABSENT,
     BY_WINDOW,
+    CATEGORY,
     CHANGED,
     GAP,
     LEVEL,
@@ -78,7 +79,9 @@ class Change:
         for c in {*watched, *fired}:
             track, span = columns.tracks[c], everything.span(c)
             if c in fired or (
-                clarity[span].max() >= bar and not track.is_in_incident and track.calm_from < self.onset - 8
+                clarity[span].max() >= bar * (1 if fired or columns.kind(c) == CATEGORY else 2)
+                and not track.is_in_incident
+                and track.calm_from < self.onset - 8
             ):
                 found[c] = self.move(c, fired.get(c))
         lead = next(iter(fired), None)

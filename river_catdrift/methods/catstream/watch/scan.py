@@ -17,6 +17,7 @@ from ..parameters import (
     MAX_PAIRS,
     NOVEL_ROWS,
     PAUSE,
+    RARE_VALUE,
     REPEAT_ROWS,
     WARM_UP,
 )
@@ -53,6 +54,7 @@ from .layout import (
     STEP,
     TICK,
     TIME,
+    TOTAL,
     TREND,
     UNREAD,
     UNSEEN,
@@ -335,7 +337,10 @@ def _rows_to_tell_new(head: Any, column: Any, signals: Records, table: Table, s:
     """One row with a value never seen is news, unless this stream keeps bringing such values."""
     n_rows, changes = max(table[ROWS, s], 2.0), table[MEAN_NOW, column.first + CHANGED]
     is_constant = changes == 0 and table[MEAN_NOW, column.first + ABSENT] < 1
-    is_closed = head.strays[0] < row // 4
+    n_rare = 0
+    for value in range(column.values, column.pairs):
+        n_rare += value != s and signals[value].first_row != UNSEEN and table[TOTAL, value] <= RARE_VALUE
+    is_closed = head.strays[0] < row // 4 and n_rare < 2
     if signals[s].role == VALUE:
         if signals[s].run == 1 and not is_constant:
             head.strays[0], head.strays[1] = head.strays[1], row
