@@ -115,7 +115,9 @@ class Change:
             self.columns.name(c),
             int(roles[s]),
             int(signals["key"][s]),
-            alarm.baseline[1] if alarm and alarm.baseline and s == alarm.s else float(self.before[span][s]),
+            alarm.baseline[1]
+            if alarm and alarm.baseline and s == alarm.s and abs(self.strengths[span][s]) < SUPPORT
+            else float(self.before[span][s]),
             float(strengths[s]),
         )
 

@@ -127,7 +127,7 @@ class Columns:
         if role == VALUE and (may_be_measure or n_values >= MAX_VALUES):
             reading = self._read(c, np.array([key]))
             if reading.kind != column["kind"] or n_values >= MAX_VALUES:
-                board.put({c: self._lay_out(c, reading, track.learned_from)})
+                board.put({c: self._lay_out(c, reading, min(track.calm_from, board.n_rows - FIRST_READING))})
                 return
         board.put({c: part.with_signal(role, key)})
 

@@ -62,8 +62,10 @@ def _is_measure(name: Hashable, numbers: Floats, levels: Floats, n_singles: int,
     is_fractional = bool((levels % 1).any())
     if any(gauge in str(name).lower().rpartition(".")[2] for gauge in GAUGES) and levels[-1] != 1:
         return True
-    if len(levels) < 3:  # a figure for the day only seems constant until a day has passed
-        return is_fractional and is_first_day and len(levels) == 2
+    if (
+        len(levels) < 3
+    ):  # a figure for the day only seems constant until a day has passed, and 0 may be idling
+        return is_fractional and len(levels) == 2 and (is_first_day or 0 in levels)
     gaps, steps = np.diff(levels), np.abs(np.diff(numbers))
     moves = steps[steps > 0]
     is_graded = np.median(gaps) < 1.01 * gaps.min() and gaps.max() < 3.5 * gaps.min()
@@ -108,7 +110,7 @@ def _of_numbers(numbers: Floats, levels: Floats, words: Tokens, values: Tokens, 
         np.union1d(words, rests),
         origin=origin,
         unit=float(np.abs(numbers - origin).mean()) or smallest,
-        least=LEAST_STEPS * smallest * stillness**2,
+        least=LEAST_STEPS * smallest * stillness**2 * (len(levels) > 2 or 0 not in levels),
         resolution=resolution(numbers, 8 * _LAST_MOVES),
     )
 
