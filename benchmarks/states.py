@@ -44,7 +44,9 @@ def recordings(data, pattern):
     """Each file's rows and classes."""
     paths = sorted((data / "feeds").glob(pattern)) if data else []
     if not paths:
-        raise SystemExit(f"Give --data a folder that holds feeds/{pattern}; docs/benchmarks.md lists the data.")
+        raise SystemExit(
+            f"Give --data a folder that holds feeds/{pattern}; docs/benchmarks.md lists the data."
+        )
     for path in paths:
         rows = pd.read_csv(path).drop(columns="time", errors="ignore")
         yield rows, rows.pop("class").astype(str).to_numpy()

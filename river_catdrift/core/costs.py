@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import jit
 from .encoder import MAX_ATTRIBUTES
+from .jit import jit
 
 
 @jit

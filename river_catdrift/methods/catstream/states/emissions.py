@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.codebook import Codes
-from ....core.jit import jit
 from ....core.counts import Floats, Labels
+from ....core.jit import jit
 from . import parameters as p
 
 
@@ -135,6 +135,8 @@ def _log_likelihoods(
                 for code in range(start, stop):
                     place = places[code]
                     if place == place:
-                        distance = min((place - mean) ** 2 / variance, 25.0)  # one wild number decides nothing
+                        distance = min(
+                            (place - mean) ** 2 / variance, 25.0
+                        )  # one wild number decides nothing
                         logs[code, first + state] -= weights[attribute] * (spread + distance) / 2
     return logs

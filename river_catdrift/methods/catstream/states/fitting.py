@@ -66,7 +66,10 @@ def fit_states(sample: Rows, encoder: Encoder, layout: Layout, n_given: int = 0)
     fit.typical_rows = [typical for typical, _ in described]
     fit.traits = [tuple(trait for _, trait in traits) for _, traits in described]
     own_costs = fit.costs_of(codes).min(axis=1)
-    fit.limits[:] = [*(np.quantile(own_costs[lanes == state], 1 - p.POOR / 4) for state in range(n_states)), -1]
+    fit.limits[:] = [
+        *(np.quantile(own_costs[lanes == state], 1 - p.POOR / 4) for state in range(n_states)),
+        -1,
+    ]
     return fit, lanes
 
 
@@ -77,14 +80,16 @@ def _found(rows: Sequence, labels: Labels, codebook: Codebook) -> Labels:
     if not varies.any():
         return np.zeros_like(labels)
     rows = replace(rows, codes=np.ascontiguousarray(rows.codes[:, varies]))
-    return plain_states(rows, search(rows, labels).labels, codebook)
+    return plain_states(rows, search(rows, labels), codebook)
 
 
 def _costs(members: Sequence, labels: Labels, everyone: Sequence) -> Floats:
     """By lane and code. The last lane is the stream as a whole, at a price."""
     layout = counted_once(members, labels)
     counts, overall = members.counts(one_hot(labels)), everyone.counts(np.ones((len(everyone), 1)))
-    costs = -np.hstack([layout.log_likelihoods(counts, counts.shape[1]), layout.log_likelihoods(overall, 1)]).T
+    costs = -np.hstack(
+        [layout.log_likelihoods(counts, counts.shape[1]), layout.log_likelihoods(overall, 1)]
+    ).T
     is_unseen = layout.by_level(counts).sum(axis=1)[layout.levels] == 0
     is_unseen[:FIRST_CODE] = False
     costs[:, is_unseen] = 0

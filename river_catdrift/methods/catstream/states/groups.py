@@ -19,7 +19,9 @@ class Regimes:
 
     def __init__(self, n_lanes: int = 1) -> None:
         self.counts: Floats = np.zeros((0, n_lanes))
-        self.observed = np.zeros((0, n_lanes), bool)  # False where a count was only inferred from an earlier fit
+        self.observed = np.zeros(
+            (0, n_lanes), bool
+        )  # False where a count was only inferred from an earlier fit
 
     def add(self, sizes: Labels) -> None:
         """Add a window to the regime that has its mix, or start a new one."""
@@ -31,7 +33,11 @@ class Regimes:
         if len(gaps) and gaps.min() < p.SAME_MIX:
             counts[gaps.argmin()] += sizes
         else:
-            kept = np.sort(np.argsort(-counts.sum(axis=1) * (1 + 9 * self.observed.all(axis=1)), kind="stable")[: _MOST_REGIMES - 1])
+            kept = np.sort(
+                np.argsort(-counts.sum(axis=1) * (1 + 9 * self.observed.all(axis=1)), kind="stable")[
+                    : _MOST_REGIMES - 1
+                ]
+            )
             self.counts = np.vstack([counts[kept], sizes])
             self.observed = np.vstack([self.observed[kept], np.ones(len(sizes), bool)])
 
@@ -64,7 +70,10 @@ class Regimes:
         # Indexed by a state, another, and a regime in which both were observed.
         observed = self.observed[:, :-1].T
         both_observed = observed[:, None] & observed
-        own, everyone = self.counts[:, :-1].T[:, None] * both_observed, self.counts.sum(axis=1) * both_observed
+        own, everyone = (
+            self.counts[:, :-1].T[:, None] * both_observed,
+            self.counts.sum(axis=1) * both_observed,
+        )
         other = own.transpose(1, 0, 2)
         both = own + other
         ratio = own.sum(axis=2, keepdims=True) / (both.sum(axis=2, keepdims=True) + 1e-9)

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.codebook import Codes
-from ....core.jit import jit
 from ....core.costs import look_up
 from ....core.counts import Floats, Labels
+from ....core.jit import jit
 from .emissions import Layout, tally
 
 
@@ -27,6 +27,11 @@ class Sequence:
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    @property
+    def attributes(self) -> Labels:
+        """Each column's attribute."""
+        return self.layout.owners[self.codes[0]]  # type: ignore[no-any-return]
 
     def part(self, rows: Labels) -> Sequence:
         """Some of the rows, counting once each, so that a rare or new state is as visible as its sample."""

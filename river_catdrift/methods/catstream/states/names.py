@@ -52,17 +52,30 @@ class Describer:
             column = self.numbers[:, index]
             if isinstance(self.codebook.decode(top[index])[1], Interval):
                 own = is_inside & np.isfinite(column)
-                low, lower, upper, high = _quantiles(column[own], self.weights[own], [_TAIL, 0.25, 0.75, 1 - _TAIL])
+                low, lower, upper, high = _quantiles(
+                    column[own], self.weights[own], [_TAIL, 0.25, 0.75, 1 - _TAIL]
+                )
                 if self.layout.weights[index] < p.WANDERING:  # it may soon be anywhere that it has ever been
                     low, high = self._covered(index, top[index], column)
-                values[index], holds[:, index] = self._value(index, low, high), (low <= column) & (column <= high)
+                values[index], holds[:, index] = (
+                    self._value(index, low, high),
+                    (low <= column) & (column <= high),
+                )
                 if isinstance(typical[index], Interval):
                     typical[index] = self._value(index, lower, upper)
             else:
                 values[index] = typical[index] = self.codebook.decode(top[index])[1]
         names = [attribute.name for attribute in self.codebook.attributes]
         traits = [
-            (index, Trait(names[index], values[index], self._share(holds[:, index], is_inside), self._share(holds[:, index], ~is_inside)))
+            (
+                index,
+                Trait(
+                    names[index],
+                    values[index],
+                    self._share(holds[:, index], is_inside),
+                    self._share(holds[:, index], ~is_inside),
+                ),
+            )
             for index in self._chosen(holds, is_inside, top - self.codebook.starts)
         ]
         return {name: value for name, value in zip(names, typical) if value is not None}, traits

@@ -1,4 +1,4 @@
-"""Every tuned number of the states.
+"""Every tuned number of the states. docs/catstream.md explains the method, and docs/benchmarks.md what each part earns.
 
 A split's *worth* is the log-likelihood that it gains, over the entropy of its two halves. Roughly, it counts
 the attributes beyond the first that tell the halves apart, plus 1 if the halves last.
@@ -7,40 +7,59 @@ the attributes beyond the first that tell the halves apart, plus 1 if the halves
 # The sample
 STRETCH = 4  # consecutive rows that are kept or dropped together
 RECENT_ROWS = 256  # the latest rows are all kept
-ROWS_PER_ATTRIBUTE = 96  # of older rows, so that a small device has a small model
+ROWS_PER_ATTRIBUTE = 96  # the budget of older rows, so that a small device has a small model
 FEWEST_ROWS, MOST_ROWS = 512, 2048  # the limits of that budget
 MOST_CELLS = 150_000  # rows times attributes, which bounds the time of a refit on wide rows
-ROWS_PER_STATE = 32  # the budget grows to this, however many states there are
+ROWS_PER_STATE = 32  # the budget is never less than this for each state
 MEMORY = 30_000  # a state's older rows fade once it has had this many
 
 # Attributes
 MOST_CATEGORIES = 250  # the rarer values of an attribute are one
-FEW_VALUES = 12  # a number with no more values than this is read as categories
-FEW_STEPS = 6  # values that a number must pass through in order to be a counter or a cycle, or to wander
+FEW_VALUES = 12  # a number with no more values than this is read as categories, unless it wanders
+FEW_STEPS = 6  # values that a number must pass through in order to be a counter or a cycle
 ONE_WAY = 0.9  # the share of a counter's or a cycle's steps that go forward
 UNIQUE = 0.75  # the share of an id's successive values that are all different
 NEAR = 0.04  # a number's few values are one level if they differ by less than this share of their size
-CLEAR_GAP = 2.0  # a gap parts two levels if it is this many times as wide as the nearest values on each side
 BIN_WIDTH = 0.25  # in the number's standard deviations
 JITTER = 0.3  # share of a number's variance that is added to every state's, so that jitter makes no state
-CROSSINGS = 4
-ONE_CLOUD, TWO_CLOUDS = 3.0, 4.5
-WANDERING = 0.1
-VALLEY = 3.0
-JUMP = 1.5  # a number counts in full if it has twice jumped by this many standard deviations
+JUMP = 1.5  # a number counts in full if its larger steps are this many standard deviations
+VALLEY = 3.0  # or if it jumps over a valley this many times thinner than both sides,
+CROSSINGS = 4  # or glides this often through one that is as much thinner again
+WANDERING = 0.1  # a number that counts for less than this only wanders
+REDUNDANCY = 0.5  # how much of two numbers' squared correlation within states is taken off their weights
 
-# Splits and merges
-EVIDENCE = 8.0  # nats that a split must gain
-OPT2 = 0.4
-OPTIMISM = 1.5  # nats that each free parameter gains by chance
+# Is a split real?
+EVIDENCE = 8.0  # nats that it must gain
+OPTIMISM, COPIED_OPTIMISM = (
+    1.5,
+    0.4,
+)  # nats that a free parameter gains by chance, and by rows that are copies
 LEAST_WORTH = 0.15
-SHARE = 0.045  # a split is broad if it gains this share of what all the states do
-CLEAR_WORTH, CLEAR_RATIO = 1.2, 0.8  # and clear if it has this worth, or this share of the states' mean worth
-APART = 0.3  # halves are far apart if they differ in this share of the attributes
-LASTING = 0.5  # halves last if the previous row's half saves this share of their entropy
-RIVALS = 5.0  # lasting counts for less if over this many other attributes last for each that the split explains
-OWN = 0.9  # a value is a half's own if this share of the half has it, and this share of its rows are the half's
-HYSTERESIS = 0.8  # states merge only at this share of the bar for a split, so that they don't come and go
+RIVALS = 5.0  # lasting counts for less if over this many attributes last for each one that the split explains
+ONE_CLOUD, TWO_CLOUDS = 3.0, 4.5  # standard deviations between halves: numbers below are one cloud, above two
+
+# Does it matter?
+SHARE = 0.045  # it is broad if it gains this share of what all the states do
+CLEAR_WORTH, CLEAR_RATIO = (
+    1.2,
+    0.8,
+)  # it is clear if it has this worth, or this share of the states' mean worth
+APART = 0.3  # its halves are far apart if they differ outright in this share of the attributes
+LASTING = 0.5  # they last if the previous row's half saves this share of their entropy
+OWN = (
+    0.9  # a value is a half's own if this share of the half has it, and this share of its rows are the half's
+)
+TIMING = (
+    4.0  # they come and go apart if their ratio varies by this many standard deviations more than by chance
+)
+TIMED_SHARE, TIMED_RATIO = (
+    0.002,
+    0.4,
+)  # such halves need only this share, or to last with this of the mean worth
+HYSTERESIS, SIZE_HYSTERESIS = (
+    0.8,
+    0.53,
+)  # states merge only this far below the bars, so that they don't flicker
 FEW_STATES = 8  # a stream with no more distinct rows than this, in no order, gets a state for each
 SMALLEST = 3  # rows of a state
 MOST_STATES = 64
@@ -51,12 +70,14 @@ NOVELTY = 4.6  # nats by which the stream as a whole must explain a row better t
 UNSEEN = 6.0  # nats that a value never seen counts against every state
 SWAY = 2.5  # nats by which a state's recent share can tip a close call
 NAME_HOLDS = 0.93  # for this share of a state's sample rows, which leaves a margin over 90% of new rows
-SURE_ROWS = 16  # a name that held for all of this many rows bars the rows that contradict it
+SURE_ROWS = 16  # a condition that held for all of this many rows bars the rows that contradict it
 
 # Refits
 WARM_UP = 32  # rows before the first fit
-WINDOW = 480  # rows between two reviews of a learned stream, and in a window of the lineage
-POOR = 0.02  # a refit is due once more than this share of the rows fit worse than nearly all of the sample did
+WINDOW = 480  # rows between two reviews, and in a window of the lineage; more on a long stream
+POOR = (
+    0.02  # a refit is due once more than this share of the rows fit worse than nearly all of the sample did
+)
 PATIENCE = 8.0  # by this many rows, doubled after each such refit that changes nothing
 REFIT_PRICE, REFIT_SAVINGS = 3000, 24  # in the long run one refit in this many rows, and this many in a burst
 
@@ -66,8 +87,3 @@ MISSED_VISITS = 12  # a state is dormant once this many of its visits have faile
 USUAL_HOUR = 1 / 3  # an hour is usual for a state that spends this share of its busiest hour's time in it
 SAME_MIX = 0.08  # windows whose shares differ by less than this, in total variation, are one regime
 GROUP_EVIDENCE = 2.0  # nats for two states keeping their ratio, to put them in one group
-TIMING, TIMED_SHARE, DEBUG, ONCE = 4, 0.002, 0, .5
-TW=0.1
-KEEP=1.5
-BURST=.4
-BYL=.1

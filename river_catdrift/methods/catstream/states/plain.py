@@ -18,11 +18,12 @@ from .splits import persistence
 def plain_states(rows: Sequence, labels: Labels, codebook: Codebook) -> Labels:
     """A state for each distinct row, if the stream is of that kind and they only refine `labels`."""
     layout, levels = rows.layout, rows.layout.levels[rows.codes]
-    columns = layout.owners[rows.codes[0]]
-    n_levels = layout.by_attribute(np.bincount(levels.ravel(), minlength=len(layout.levels)) > 0)[columns]
+    n_levels = layout.by_attribute(np.bincount(levels.ravel(), minlength=len(layout.levels)) > 0)[
+        rows.attributes
+    ]
     if not 0 < np.count_nonzero(n_levels > 1) < p.FEW_STATES:
         return labels
-    is_scale = np.array([_is_scale(codebook.attributes[column]) for column in columns])
+    is_scale = np.array([_is_scale(codebook.attributes[column]) for column in rows.attributes])
     is_plain = (n_levels > 1) & (n_levels <= p.FEW_STATES) & ~is_scale
     # Beside an attribute that lasts, one that flickers is noise. So are several beside other noise.
     if is_plain.sum() != 1 and (not is_plain.all() or persistence(rows).max() > p.LASTING):

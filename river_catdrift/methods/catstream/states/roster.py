@@ -12,8 +12,8 @@ from ....core.counts import Floats, Labels
 from ....core.state import stored
 from ....evolution import Born, Cluster, Dormant, DriftKind, Event, Evolved, Merged, Returned, Split, Window
 from ...matching import match
-from .fit import Fit
 from . import parameters as p
+from .fit import Fit
 from .visits import Visits
 
 _SHARE_ROWS = 400  # a cluster's share is of about this many last rows

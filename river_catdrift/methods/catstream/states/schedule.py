@@ -48,7 +48,11 @@ class Schedule:
 
     def refitted(self, row: int, changed: bool) -> None:
         if self.strain > self.patience:
-            self.news, self.patience = (row - p.WARM_UP, p.PATIENCE) if changed else (self.news, min(2 * self.patience, p.RECENT_ROWS / 4))
+            self.news, self.patience = (
+                (row - p.WARM_UP, p.PATIENCE)
+                if changed
+                else (self.news, min(2 * self.patience, p.RECENT_ROWS / 4))
+            )
         self.credit, self.n_calm = self._credit_at(row) - 1, 0 if changed else self.n_calm + 1
         gap = (row - self.news) * min(max(self.n_calm / 8, 1 / 3), 2)
         self.last, self.next, self.strain = row, row + max(int(gap), p.WARM_UP), 0.0

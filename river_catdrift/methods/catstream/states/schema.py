@@ -15,8 +15,8 @@ from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats
 from ....core.values import name_order
 from . import parameters as p
+from .bins import Bins, Scale, fine_bins, motion, near_bins
 from .emissions import Layout
-from .numbers import Bins, Scale, fine_bins, motion, near_bins
 from .sample import Rows
 from .stateless import CALENDAR, DECLARED, IDS, why_stateless
 
@@ -67,11 +67,16 @@ class Schema:
         distinct, rows = as_floats(tokens)[order], np.isfinite(as_floats(column))
         numbers, is_category = as_floats(column)[rows], np.ones(len(tokens), bool)
         bins = None
-        if len(distinct) > 1 and (kind == "number" or (not kind and _is_measured(numbers, distinct, runs[rows]))):
+        if len(distinct) > 1 and (
+            kind == "number" or (not kind and _is_measured(numbers, distinct, runs[rows]))
+        ):
             scale = Scale(numbers, weights[rows])
             known = self.jumps.get(name, np.zeros(2))
             weight, self.jumps[name] = motion(numbers, weights[rows], runs[rows], known, scale)
-            bins, is_category = fine_bins(distinct, counts[order], weight, self.jumps[name], scale), ~is_number
+            bins, is_category = (
+                fine_bins(distinct, counts[order], weight, self.jumps[name], scale),
+                ~is_number,
+            )
         elif kind != "category":
             bins = near_bins(distinct)
         if (~is_number & (counts == 1)).sum() > _FEW_SINGLES or is_category.sum() > p.MOST_CATEGORIES:
@@ -93,7 +98,9 @@ def _is_measured(numbers: Floats, distinct: Floats, runs: Labels) -> bool:
     if len(distinct) > min(p.FEW_VALUES, max(len(numbers) / 3, 4)):
         return True
     steps = np.abs(np.diff(distinct.searchsorted(numbers)))[runs[1:] == runs[:-1]]
-    return len(distinct) >= p.FEW_STEPS - 2 and np.count_nonzero(steps > 1) <= (1 - p.ONE_WAY) * np.count_nonzero(steps)
+    return len(distinct) >= p.FEW_STEPS - 2 and np.count_nonzero(steps > 1) <= (
+        1 - p.ONE_WAY
+    ) * np.count_nonzero(steps)
 
 
 def _is_same(new: Codebook, old: Codebook) -> bool:
@@ -114,7 +121,9 @@ def _layout(codebook: Codebook, binned: Mapping[Hashable, Bins]) -> Layout:
             levels[first_bin:stop], places[first_bin:stop] = first_bin + bins.levels, bins.places
             # A number that is a category of its own belongs to the level of the bin around it.
             own = levels[first_bin - len(numbers) : first_bin]
-            own[:] = np.where(np.isfinite(numbers), levels[first_bin + bins.edges.searchsorted(numbers, "right")], own)
+            own[:] = np.where(
+                np.isfinite(numbers), levels[first_bin + bins.edges.searchsorted(numbers, "right")], own
+            )
             weights[index] = bins.weight
     starts = np.append(codebook.starts, max(len(codebook), FIRST_CODE))
     return Layout(starts, codebook.owners.astype(np.intp), levels, places, weights)

@@ -32,7 +32,9 @@ _CALENDAR_WORDS = (
 
 
 def _spellings(words: Iterable[str]) -> Tokens:
-    forms = {case(word[:n]) for word in words for n in (3, None) for case in (str.lower, str.title, str.upper)}
+    forms = {
+        case(word[:n]) for word in words for n in (3, None) for case in (str.lower, str.title, str.upper)
+    }
     return np.array(sorted(token(form, literal=False) for form in forms))
 
 

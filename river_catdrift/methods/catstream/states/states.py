@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from ....core.blocks import Block, stacked, widened
 from ....core.codebook import NEW_ATTRIBUTE, OTHER, Codes
-from ....core.jit import jit
 from ....core.counts import Floats, Labels, cross_table
 from ....core.encoder import Encoder
+from ....core.jit import jit
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens
 from ....evolution import Cluster, DriftKind, Event, SetAside, Window
@@ -150,7 +150,11 @@ class States:
         if encoder.spellings:
             tokens = np.concatenate([rows.tokens, widened(in_use, width)])
             encoder.forget_all_but(Block(tokens, coded(tokens, encoder, list(range(width)))))
-        idle = [slot for slot, name in enumerate(encoder.slots) if not (codebook.find(name) or codebook.skips(name))]
+        idle = [
+            slot
+            for slot, name in enumerate(encoder.slots)
+            if not (codebook.find(name) or codebook.skips(name))
+        ]
         present = rows.tokens[:, idle] != MISSING
         is_kept = np.ones(width, bool)
         is_kept[idle] = (present.sum(axis=0) > 1) | present[-_GRACE_ROWS:].any(axis=0)
@@ -172,7 +176,10 @@ class States:
 
     def _take_waiting(self) -> None:
         if self.waiting:
-            block, times = Block.from_rows(self.waiting, len(self.encoder.slots)), np.array(self.waiting_times)
+            block, times = (
+                Block.from_rows(self.waiting, len(self.encoder.slots)),
+                np.array(self.waiting_times),
+            )
             self.waiting, self.waiting_times = [], []
             self._hold(block, self.fit.costs_of(block.codes), times)
 
@@ -180,7 +187,10 @@ class States:
         """Set down the last rows. Nothing here depends on how they are cut into blocks."""
         labels, lanes, is_poor = _label(costs, self._sway, self.fit.limits, self._id_array)
         self.visits.add(lanes, np.array(times))
-        self.lanes, self.is_poor = np.append(self.lanes, lanes.astype(np.uint8)), np.append(self.is_poor, is_poor)
+        self.lanes, self.is_poor = (
+            np.append(self.lanes, lanes.astype(np.uint8)),
+            np.append(self.is_poor, is_poor),
+        )
         self.n_strangers += int(np.count_nonzero(self._is_stranger.take(block.codes)))
         self.unsampled.append(block.tokens)
         if sum(map(len, self.unsampled)) >= _HELD_ROWS:
@@ -190,7 +200,9 @@ class States:
     def _sample_rows(self) -> None:
         if self.unsampled:
             tokens, self.unsampled = stacked(self.unsampled, len(self.encoder.slots)), []
-            self.sample.add(Rows.consecutive(tokens, self.lanes[len(self.lanes) - len(tokens) :], self.n_rows))
+            self.sample.add(
+                Rows.consecutive(tokens, self.lanes[len(self.lanes) - len(tokens) :], self.n_rows)
+            )
 
     def _digest(self) -> None:
         """Hand the rows since the last time to the parts that keep track of them."""
@@ -220,7 +232,11 @@ class States:
             self.due = min(self.due, max(self.schedule.next, self.n_rows + _SOON))
 
     def _close_window(self, end: int) -> None:
-        self.regimes.add(np.bincount(self.roster.open_lanes()[: end - self.roster.window_start], minlength=self.fit.n_lanes))
+        self.regimes.add(
+            np.bincount(
+                self.roster.open_lanes()[: end - self.roster.window_start], minlength=self.fit.n_lanes
+            )
+        )
         window, events = self.roster.close_window(self.fit, end, self.n_rows - 1, self.visits.mean_rows())
         self.windows.append(window)
         self.events += events
@@ -243,11 +259,15 @@ class States:
         for name, reason in self.schema.set_aside.items():
             if name not in self.told:
                 self.events.append(SetAside(row=row, attribute=name, reason=reason))
-        self.told = [name for name in self.encoder.slots if name in self.told or name in self.schema.set_aside]
+        self.told = [
+            name for name in self.encoder.slots if name in self.told or name in self.schema.set_aside
+        ]
         latest = self.sample.recent.lanes.astype(np.intp)
         self.events += self.roster.succeed(old, fit, kept[:-1, :-1], moved, latest, row)
         self.regimes.carry_over(moved)
-        is_same = moved >= _SAME_STATE * np.maximum(moved.sum(axis=0), moved.sum(axis=1, keepdims=True) + 1e-9)
+        is_same = moved >= _SAME_STATE * np.maximum(
+            moved.sum(axis=0), moved.sum(axis=1, keepdims=True) + 1e-9
+        )
         self.visits.carry_over(np.where(is_same.any(axis=0), is_same.argmax(axis=0), -1))
         self.schedule.refitted(self.n_rows, changed=set(fit.ids) != set(old.ids))
         self._adopt(fit)
@@ -329,7 +349,9 @@ class States:
 
 
 @jit
-def _label(costs: NDArray[Any], sway: Floats, limits: Floats, ids: Ids) -> tuple[Ids, Labels, NDArray[np.bool_]]:
+def _label(
+    costs: NDArray[Any], sway: Floats, limits: Floats, ids: Ids
+) -> tuple[Ids, Labels, NDArray[np.bool_]]:
     """Each row's id, its lane before the sway, and whether it fits poorly."""
     n_rows, n_lanes = costs.shape
     labels, lanes, is_poor = np.zeros(n_rows, np.int64), np.zeros(n_rows, np.intp), np.zeros(n_rows, np.bool_)

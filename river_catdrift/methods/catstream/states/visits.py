@@ -7,8 +7,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.jit import jit
 from ....core.counts import Floats, Labels
+from ....core.jit import jit
 from ....core.state import stored
 from . import parameters as p
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ....core.counts import Floats, Labels
 from . import parameters as p
 
-_NEIGHBOURS = 8  # within one smooth mode, about one gap in a million is twice as wide as this many values
+_NEIGHBOURS = 8  # steps or values, of which fewer say nothing
 _MOST_BINS = 48
 
 
@@ -85,7 +85,6 @@ def motion(
     valley, depth = _deepest_valley(places, weights, grain / scale.width / scale.deviation)
     has_jumped = low < valley < high and high - low > p.JUMP / 2
     n_crossings = np.count_nonzero(np.diff(places[np.abs(places - valley) > 2 * p.BIN_WIDTH] > valley))
-    if p.DEBUG == 2: print('valley', round(depth,1), has_jumped, n_crossings, round(np.sort(sizes)[-2 - len(sizes) // 50],2))
     if depth > (p.VALLEY if has_jumped else p.VALLEY**2 if n_crossings >= p.CROSSINGS else np.inf):
         return 1.0, jump
     large = np.sort(sizes)[-2 - len(sizes) // 50]
@@ -132,9 +131,12 @@ def near_bins(distinct: Floats) -> Bins | None:
 
 
 def _clear_gaps(distinct: Floats, counts: NDArray[Any]) -> Labels:
-    """The places of the numbers that have a clear gap below them."""
-    above, reach, totals = np.arange(1, len(distinct)), np.diff(distinct) / p.CLEAR_GAP, np.append(0, counts.cumsum())
-    start, stop = distinct.searchsorted(distinct[:-1] - reach), distinct.searchsorted(distinct[1:] + reach, "right")
+    """The places of the numbers that have a clear gap below them: many rows lie within half its width of it."""
+    above, reach, totals = np.arange(1, len(distinct)), np.diff(distinct) / 2, np.append(0, counts.cumsum())
+    start, stop = (
+        distinct.searchsorted(distinct[:-1] - reach),
+        distinct.searchsorted(distinct[1:] + reach, "right"),
+    )
     n_below, n_above = totals[above] - totals[start], totals[stop] - totals[above]
     is_dense = (n_below + n_above >= max(totals[-1] / 16, 2 * _NEIGHBOURS)) & (stop - start >= _NEIGHBOURS)
     return above[is_dense & (np.minimum(n_below, n_above) >= p.SMALLEST)]
