@@ -105,8 +105,9 @@ def fine_bins(distinct: Floats, counts: NDArray[Any], weight: float, jump: Float
     """Bins of equal width for sorted, distinct numbers, which have this `motion`."""
     places = scale.place(distinct)
     cuts = _clear_gaps(distinct / scale.unit, counts)
-    # A sparse sample of a wandering number has gaps too, but it never jumped that far.
-    cuts = cuts[places[cuts] - places[cuts - 1] <= np.diff(scale.place(jump))[0] * (1 + 1e-9)]
+    # A sparse sample of a wandering number has gaps too, but none that it could jump, nor one that fills its range.
+    gaps = places[cuts] - places[cuts - 1]
+    cuts = cuts[(gaps <= np.diff(scale.place(jump))[0] * (1 + 1e-9)) | (2 * gaps > places[-1] - places[0])]
     ends = _ends(distinct, cuts, 2 - weight)
     step = max(p.BIN_WIDTH, (places[-1] - places[0]) / _MOST_BINS)
     grid = scale.number(np.arange(places[0] + step / 2, places[-1] + step, step))

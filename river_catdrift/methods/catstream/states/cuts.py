@@ -6,22 +6,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.costs import look_up
-from ....core.counts import Floats, xlogx
+from ....core.counts import Floats, Labels, xlogx
 from . import parameters as p
 from .emissions import tally
 from .hmm import Sequence, estimate
-from .splits import Split, measured
+from .splits import Split, given_split, measured
 
 _POWER_STEPS, _EM_STEPS = 5, 4
 
 
-def best_split(rows: Sequence) -> Split | None:
-    """Try a few cuts side by side, polish each as a model of two states, and measure the likeliest."""
-    sides = np.column_stack([_main_directions(rows) > 0, _lasting_value(rows)])
+def candidates(rows: Sequence, is_own: NDArray[np.bool_]) -> list[Split]:
+    """The likeliest of a few cuts, once each is polished as a model of two states.
+
+    A small state can hide beside that, so there is also a cut at the most lasting value of those that are `is_own`.
+    """
+    levels = rows.layout.levels.take(rows.codes)
+    foretold = _foretold(levels, rows.follows, len(is_own))
+    sides = np.column_stack([_main_directions(rows) > 0, (levels == foretold.argmax()).any(axis=1)])
     shares = np.empty((len(rows), 2 * sides.shape[1]))
     shares[:, ::2], shares[:, 1::2] = ~sides, sides
     found = estimate(rows, shares, 2, _EM_STEPS)
-    return measured(rows, found, int(found.in_order.argmax()))
+    splits = [measured(rows, found, int(found.in_order.argmax()))]
+    if (foretold := foretold * is_own).max() > p.EVIDENCE:
+        splits.append(given_split(rows, (levels == foretold.argmax()).any(axis=1)))
+    return [split for split in splits if split]
 
 
 def _main_directions(rows: Sequence) -> Floats:
@@ -60,14 +68,13 @@ def _main_directions(rows: Sequence) -> Floats:
     return scores
 
 
-def _lasting_value(rows: Sequence) -> NDArray[np.bool_]:
-    """The rows that hold the level which the previous row foretells best."""
-    levels, pairs = rows.layout.levels[rows.codes], np.flatnonzero(rows.follows)
-    now, before, n_codes = levels[pairs], levels[pairs - 1], len(rows.layout.levels)
+def _foretold(levels: Labels, follows: NDArray[np.bool_], n_codes: int) -> Floats:
+    """For each level, the nats that the previous row tells of whether a row has it."""
+    pairs = np.flatnonzero(follows)
+    now, before, n = levels[pairs], levels[pairs - 1], len(pairs)
     n_now, n_before, both = (
         np.bincount(some.ravel(), minlength=n_codes) for some in (now, before, now[now == before])
     )
-    cells = np.array([both, n_now - both, n_before - both, len(pairs) - n_now - n_before + both], float)
-    margins = np.array([n_now, n_before, len(pairs) - n_now, len(pairs) - n_before], float)
-    best = (xlogx(cells).sum(axis=0) - xlogx(margins).sum(axis=0)).argmax()
-    return (levels == best).any(axis=1)  # type: ignore[no-any-return]
+    cells = np.array([both, n_now - both, n_before - both, n - n_now - n_before + both], float)
+    margins = np.array([n_now, n_before, n - n_now, n - n_before], float)
+    return xlogx(cells).sum(axis=0) - xlogx(margins).sum(axis=0) + xlogx(np.array(float(n)))  # type: ignore[no-any-return]

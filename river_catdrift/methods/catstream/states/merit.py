@@ -5,12 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ....core.counts import Labels
+from ....core.counts import Floats, Labels
 from . import parameters as p
 from .emissions import tally
 from .hmm import Sequence
 from .splits import Split, entropy
+
+_BLOCK = 16  # rows in which two halves' ratio is counted
 
 
 @dataclass(slots=True)
@@ -36,21 +39,23 @@ def merit(split: Split, members: Labels, states: Partition, *, is_made: bool) ->
     sizes = np.bincount(split.side, states.rows.weights[members])
     gain, lasts = split.worth * entropy(sizes), split.lasting / p.LASTING
     share = gain / max(states.gain + (0 if is_made else gain), 1e-9)
-    if is_made:  # a state's share of the stream varies far more than its clarity does
-        share *= p.HYSTERESIS / p.SIZE_HYSTERESIS
     real = min(split.evidence / p.EVIDENCE, split.worth / p.LEAST_WORTH)
     clear = max(
         split.worth / min(p.CLEAR_WORTH, p.CLEAR_RATIO * states.worth),
         2 * lasts,
         split.separation / p.TWO_CLOUDS,
     )
+    timing = _timing(split.side, _BLOCK, split.independence) / p.TIMING
+    is_in_step = (
+        lasts < 0.5 and timing < 1 and split.worth > p.CLEAR_WORTH / 2 and _moves(members, len(states.rows))
+    )
+    if is_made and not is_in_step:  # the sample soon forgets how two states came and went
+        timing = max(timing, clear)
 
-    broad = min(real, clear, share / p.SHARE)
+    broad = min(real, clear, share / p.SHARE) / (p.IN_STEP if is_in_step else 1)
     far = min(real, clear, split.apart / (p.APART * _n_attributes(states.rows)))
     is_burst = min(lasts, split.worth / (p.TIMED_RATIO * states.worth))
-    timed = min(
-        real, split.together / p.LEAST_WORTH, split.timing / p.TIMING, max(share / p.TIMED_SHARE, is_burst)
-    )
+    timed = min(real, split.together / p.LEAST_WORTH, timing, max(share / p.TIMED_SHARE, is_burst))
     own = min(lasts, sizes.min() / (2 * p.STRETCH))
     if own > p.HYSTERESIS and not _has_own_value(states.rows, members[split.side == sizes.argmin()]):
         own = 0
@@ -68,18 +73,38 @@ def _is_one_cloud(split: Split, is_made: bool) -> bool:
     )
 
 
+def _timing(is_in: NDArray[np.bool_], block: int, independence: float = 1) -> float:
+    """By how many standard deviations a share varies more between blocks of rows than it would by chance."""
+    blocks, share = np.arange(len(is_in)) // block, is_in.mean()
+    sizes, freedom = np.bincount(blocks), blocks[-1]
+    chi_square = ((np.bincount(blocks, is_in) - sizes * share) ** 2 / sizes).sum() / (
+        share * (1 - share) + 1e-9
+    )
+    return float((chi_square * independence - freedom) / (2 * freedom + 2) ** 0.5)
+
+
+def _moves(members: Labels, n_rows: int) -> bool:
+    """Whether these rows' share of the stream moves, over spans in which a change of their ratio would show."""
+    return _timing(np.bincount(members, minlength=n_rows) > 0, _BLOCK * n_rows // len(members)) > 2 * p.TIMING
+
+
 def _n_attributes(rows: Sequence) -> float:
     """Those that vary, with a number counting by its weight."""
     is_number = rows.layout.by_attribute(~np.isnan(rows.layout.places)) > 0
     return max(float(np.where(is_number, rows.layout.weights, 1)[rows.attributes].sum()), 1)
 
 
-def _has_own_value(rows: Sequence, half: Labels) -> bool:
-    """Whether nearly all of a small half has a value that hardly any other row of the stream has."""
+def own_values(rows: Sequence, some: Labels) -> tuple[NDArray[np.bool_], Floats]:
+    """By code, whether it is an uncommon value that hardly any other rows have, and its share of these rows."""
     layout, shares = rows.layout, np.zeros((len(rows), 2))
-    shares[half, 0], shares[:, 1] = rows.weights[half], rows.weights
+    shares[some, 0], shares[:, 1] = rows.weights[some], rows.weights
     inside, overall = layout.by_level(tally(rows.codes, shares, len(layout.levels))).T
-    is_own = inside >= p.OWN * np.maximum(overall, shares[:, 0].sum())
+    is_own = (inside >= p.OWN * overall) & (inside > 0) & (4 * overall < rows.weights.sum())
     is_own[layout.starts[:-1]] = False  # "missing" is no value
     is_few = layout.by_attribute(overall > 0) <= p.FEW_VALUES
-    return bool((is_own & is_few[layout.owners] & (4 * overall < rows.weights.sum())).any())
+    return is_own & is_few[layout.owners], inside / shares[:, 0].sum()
+
+
+def _has_own_value(rows: Sequence, half: Labels) -> bool:
+    is_own, shares = own_values(rows, half)
+    return bool((shares[is_own] >= p.OWN).any())

@@ -30,36 +30,26 @@ REDUNDANCY = 0.5  # how much of two numbers' squared correlation within states i
 
 # Is a split real?
 EVIDENCE = 8.0  # nats that it must gain
-OPTIMISM, COPIED_OPTIMISM = (
-    1.5,
-    0.4,
-)  # nats that a free parameter gains by chance, and by rows that are copies
-LEAST_WORTH = 0.15
+# nats that a free parameter gains by chance, and by rows that are copies
+OPTIMISM, COPIED_OPTIMISM = 1.5, 0.4
+LEAST_WORTH = 0.1
 RIVALS = 5.0  # lasting counts for less if over this many attributes last for each one that the split explains
 ONE_CLOUD, TWO_CLOUDS = 3.0, 4.5  # standard deviations between halves: numbers below are one cloud, above two
 
 # Does it matter?
 SHARE = 0.045  # it is broad if it gains this share of what all the states do
-CLEAR_WORTH, CLEAR_RATIO = (
-    1.2,
-    0.8,
-)  # it is clear if it has this worth, or this share of the states' mean worth
+IN_STEP = 2.0  # the bars are this much higher if its halves keep their ratio while the stream's mix moves
+# it is clear if it has this worth, or this share of the states' mean worth
+CLEAR_WORTH, CLEAR_RATIO = 1.2, 0.8
 APART = 0.3  # its halves are far apart if they differ outright in this share of the attributes
 LASTING = 0.5  # they last if the previous row's half saves this share of their entropy
-OWN = (
-    0.9  # a value is a half's own if this share of the half has it, and this share of its rows are the half's
-)
-TIMING = (
-    4.0  # they come and go apart if their ratio varies by this many standard deviations more than by chance
-)
-TIMED_SHARE, TIMED_RATIO = (
-    0.002,
-    0.4,
-)  # such halves need only this share, or to last with this of the mean worth
-HYSTERESIS, SIZE_HYSTERESIS = (
-    0.8,
-    0.53,
-)  # states merge only this far below the bars, so that they don't flicker
+# a value is a half's own if this share of the half has it, and this share of its rows are the half's
+OWN = 0.9
+# they come and go apart if their ratio varies by this many standard deviations more than by chance
+TIMING = 4.0
+# such halves need only this share, or to last with this of the mean worth
+TIMED_SHARE, TIMED_RATIO = 0.002, 0.4
+HYSTERESIS = 0.8  # states merge only this far below the bars, so that they don't flicker
 FEW_STATES = 8  # a stream with no more distinct rows than this, in no order, gets a state for each
 SMALLEST = 3  # rows of a state
 MOST_STATES = 64
@@ -75,9 +65,8 @@ SURE_ROWS = 16  # a condition that held for all of this many rows bars the rows 
 # Refits
 WARM_UP = 32  # rows before the first fit
 WINDOW = 480  # rows between two reviews, and in a window of the lineage; more on a long stream
-POOR = (
-    0.02  # a refit is due once more than this share of the rows fit worse than nearly all of the sample did
-)
+# a refit is due once more than this share of the rows fit worse than nearly all of the sample did
+POOR = 0.02
 PATIENCE = 8.0  # by this many rows, doubled after each such refit that changes nothing
 REFIT_PRICE, REFIT_SAVINGS = 3000, 24  # in the long run one refit in this many rows, and this many in a burst
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from ....core.counts import Labels
 from . import parameters as p
-from .cuts import best_split
+from .cuts import candidates
 from .emissions import Layout
 from .hmm import Sequence, estimate, one_hot
-from .merit import Partition, merit
+from .merit import Partition, merit, own_values
 from .splits import centred, given_split
 
 _MOST_ROUNDS, _EM_STEPS = 6, 3
@@ -71,9 +71,11 @@ def _split(states: Partition, whole: set[tuple[int, int]]) -> Labels:
         members = np.flatnonzero(labels == state)
         key = int(members.mean()) // 8, len(members) // 8  # much the same rows mostly have the same
         if len(members) >= 2 * p.SMALLEST and key not in known:
-            split = best_split(states.rows.part(members))
-            if split and (score := merit(split, members, states, is_made=False)) > 1:
-                offers.append((score, members[split.side]))
+            is_own, shares = own_values(states.rows, members)
+            splits = candidates(states.rows.part(members), is_own & (shares < 0.5))
+            scores = [merit(split, members, states, is_made=False) for split in splits]
+            if max(scores, default=0) > 1:
+                offers.append((max(scores), members[splits[np.argmax(scores)].side]))
             else:
                 whole.add(key)
     for _, half in sorted(offers, key=lambda offer: -offer[0])[: max(p.MOST_STATES - labels.max() - 1, 0)]:

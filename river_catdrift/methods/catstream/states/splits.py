@@ -12,8 +12,6 @@ from . import parameters as p
 from .emissions import Layout
 from .hmm import Estimate, Sequence, estimate, one_hot
 
-_BLOCK = 16  # rows in which the halves' ratio is counted
-
 
 @dataclass(frozen=True, slots=True)
 class Split:
@@ -27,8 +25,8 @@ class Split:
         The worth of values that go together beyond chance, and of the previous row's help.
     worth, evidence
         Both together, and the same in nats for as many rows as are independent.
-    timing
-        By how many standard deviations the halves' ratio varies more over time than chance would have it.
+    independence
+        The share of the rows that are not just like the one before.
     levels_apart, apart
         The number of attributes in which the halves differ outright: in their levels, and in any way.
     separation
@@ -40,7 +38,7 @@ class Split:
     lasting: float
     worth: float
     evidence: float
-    timing: float
+    independence: float
     levels_apart: float
     apart: float
     separation: float
@@ -81,7 +79,7 @@ def measured(rows: Sequence, found: Estimate, model: int) -> Split | None:
         lasting=lasting,
         worth=together + credit * lasting,
         evidence=together * unit * min(n_changing, n_original) + credit * saved,
-        timing=_timing(shares[:, 0], n_changing / n),
+        independence=n_changing / n,
         levels_apart=float((gaps**2).sum()),
         apart=float((np.maximum(gaps, _number_gaps(layout, counts)) ** 2).sum()),
         separation=_separation(rows, side),
@@ -125,14 +123,6 @@ def _n_original(rows: Sequence, counts: Floats, sizes: Floats) -> float:
     same = rows.layout.by_attribute((counts / sizes) ** 2)[rows.attributes].prod(axis=0)
     excess = (copies * (copies - 1)).sum() / n**2 - ((sizes / n) ** 2 * same).sum()
     return max(len(copies), 1 / max(float(excess), 1e-9))
-
-
-def _timing(shares: Floats, independence: float) -> float:
-    """A chi-square test of the halves' ratio in successive blocks, as a z-score."""
-    blocks, share = np.arange(len(shares)) // _BLOCK, shares.mean()
-    sizes, freedom = np.bincount(blocks), blocks[-1]
-    chi_square = ((np.bincount(blocks, shares) - sizes * share) ** 2 / sizes).sum() / (share * (1 - share))
-    return float((chi_square * independence - freedom) / (2 * freedom + 2) ** 0.5)
 
 
 def _number_gaps(layout: Layout, counts: Floats) -> Floats:

@@ -220,8 +220,12 @@ class States:
         self.lanes, self.is_poor, self._clusters = lanes[:0], self.is_poor[-p.WINDOW :], None
 
     def _follow(self, lanes: NDArray[Any]) -> None:
-        gains = np.log(np.bincount(lanes, minlength=self.fit.n_lanes) / self.visits.mean_length() + 1)
-        self._sway = np.rint(np.minimum(gains[:-1].max() - gains, p.SWAY) * SCALE)
+        """Lean towards the clusters that these lanes had most. Where visits are long, that says little."""
+        gains = np.log(np.bincount(lanes, minlength=self.fit.n_lanes) + 1)
+        sway = (
+            np.minimum(gains[:-1].max() - gains, p.SWAY) * min(p.STRETCH / self.visits.mean_length(), 1) ** 2
+        )
+        self._sway = np.rint(sway * SCALE)
         self._sway[-1] = 2**30  # whether a row fits at all doesn't depend on the shares
         self.sway = self._sway.astype(int).tolist()
 
