@@ -11,7 +11,7 @@ ONE_WAY, FEWEST_COUNTS = 0.9, 6  # a counter makes this share of its moves one w
 GAUGES = ("battery", "voltage", "linkquality", "rssi", "humidity", "temperature", "pressure")
 
 # ---- The watch: the bar ----
-TESTS_PER_SIGNAL = 3.0  # windows overlap, so all lengths together are worth this many independent tests
+TESTS_PER_SIGNAL = 8.0  # windows overlap, so all lengths together are worth this many independent tests
 FEWEST_WINDOWS = 5.0  # side by side, before their variance is trusted
 NUMBER_DEGREES, FLAG_DEGREES = (
     1.5,
@@ -36,7 +36,8 @@ PAUSE = 5.0  # usual gaps; a step across a longer one says nothing
 MINGLING = 0.12  # of rows must change cluster, for the clusters to raise alarms of their own
 ODD_NATS = 2.5  # a value is odd in a cluster if it is this much less likely than the cluster's usual one
 CLOSED_ROWS, CONSTANT_ROWS = 1000, 256  # after these, one row with a new value is news; sooner in a constant
-RARE_VALUE = 4  # rows; where two values have no more, others are yet to come
+STICKIEST = 16.0  # rows that a value of which little is known is taken to stay, at most
+RARE_VALUE = 3  # runs; where two values have had fewer, others are yet to come
 GENERATION_ROWS, GENERATION_DAYS = 32_768, 21  # the past is remembered for one to two of these
 
 # ---- The watch: hours of the day ----

@@ -100,6 +100,8 @@ def stands(columns: Columns, alarm: Alarm) -> bool:
     c, n_rows = alarm.c, columns.board.n_rows
     if alarm.is_of_clusters:
         return columns.do_clusters_mingle(alarm.onset.row) or rest(columns, alarm, LASTING // 4)
+    if alarm.baseline and _is_way_back(columns, alarm, alarm.baseline[1]):
+        return False
     if alarm.is_new_value or alarm.how == BY_ROW:
         return True
     if columns.kind(c) == COUNTER and columns.read_again([c]):
@@ -108,6 +110,16 @@ def stands(columns: Columns, alarm: Alarm) -> bool:
         columns.restart(c, max(min(alarm.onset.row, n_rows - 2 * TICK), columns.board.oldest))
         return False
     return not _is_one_outlier(columns, alarm) or rest(columns, alarm, 1)
+
+
+def _is_way_back(columns: Columns, alarm: Alarm, baseline: float) -> bool:
+    """However fast a number comes back towards its mean, that is no news."""
+    part = columns.part(alarm.c)
+    usual, now = (
+        part.table[MEAN_NOW, LEVEL],
+        columns.board.trace(part, alarm.c, alarm.onset.row)[:, LEVEL].mean(),
+    )
+    return bool(abs(now - usual) < abs(baseline - usual) and abs(now - usual) < abs(now - baseline))
 
 
 def _is_one_outlier(columns: Columns, alarm: Alarm) -> bool:

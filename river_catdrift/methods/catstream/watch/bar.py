@@ -45,6 +45,7 @@ from .layout import (
     TICK,
     TOTAL,
     TREND,
+    VALUE,
     WINDOWS,
     Records,
     Table,
@@ -214,6 +215,8 @@ def window_news(
     n_events = (signal.count or table[TOTAL, s] - after * width) if signal.is_flag else math.inf
     is_rare = signal.degrees < NEVER and min(before, 1 - before) * TICK < 1 and width <= 4 * TICK
     excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
+    if signal.role == VALUE:
+        excess = max(excess, 2 * bar * min(signal.stickiness, width) * min(UNSEEN_BURSTS / (n_events + 1), 1))
     news = plain / (student_bar(bar, signal.degrees * max(n_seen, FEWEST_WINDOWS)) + excess)
     # In a cycle, and among steps, rows make up for each other, and windows vary less than independent ones.
     is_even = signal.role == TREND or (not signal.is_flag and own < variance / width / 2)
@@ -236,6 +239,36 @@ def window_news(
             WIDEST_MARGIN if signal.is_flag or signal.role == TREND else MEAN_MARGIN,
         )
     return news
+
+
+@compiled
+def mix_news(
+    signals: Records,
+    table: Table,
+    counts: Table,
+    first: int,
+    end: int,
+    length: int,
+    freedom: int,
+    surprise: float,
+) -> float:
+    """How many times the bar the G-test of a window's counts of some values is."""
+    width, bar = TICK << length, normal_bar(surprise + math.log(0.5))
+    g, inflation = 0.0, 1.0
+    for s in range(first, end):
+        share, n_before = table[MEAN_NOW, s], table[ROWS, s] - width
+        for count, n_rows in (
+            (counts[s] + 0.0, width + 0.0),
+            (table[TOTAL, s] - counts[s] + 0.0, n_before + 0.0),
+        ):
+            g += 2 * count * math.log(count / (n_rows * share)) if count > 0.5 else 0.0
+        inflation += (
+            share
+            * dependence(signals[s], table, s, length, row_variance(signals[s], share, n_before), bar)[0]
+            / bar
+        )
+    ninth = 2 / (9 * max(freedom, 1))
+    return g / (inflation * max(freedom, 1) * (1 - ninth + math.sqrt(bar * ninth)) ** 3)
 
 
 @compiled
@@ -278,6 +311,8 @@ def supports(
             # Beyond the lengths that are known, swings are taken to go on growing.
             growth = n_after / (TICK << min(length, max(known, 0)))
             inflation = 1 + CAUTION * (excess / SUPPORT if known >= 0 else swing - 1) * min(growth, swing)
+            if signal.role == VALUE and signal.count < UNSEEN_BURSTS:
+                inflation = max(inflation, 1 + 2 * min(signal.stickiness, n_after - 1))
             if not signal.is_flag and known >= 0:
                 inflation *= student_bar(SUPPORT, n_windows(table, s, min(length, known))) / SUPPORT
             plain = score(signal, before[s], n_before[s], after[s], n_after)

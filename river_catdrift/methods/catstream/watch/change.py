@@ -128,7 +128,9 @@ class Change:
         for c in covered:
             span, name = everything.span(c), self.columns.name(c)
             for s, (role, key) in enumerate(everything.signals[["role", "key"]][span].tolist(), span.start):
-                if role in (VALUE, LEVEL) or (c in moves and (role, key) == (moves[c].role, moves[c].key)):
+                if role in (VALUE, LEVEL, CHANGED) or (
+                    c in moves and (role, key) == (moves[c].role, moves[c].key)
+                ):
                     before[name, role, key], after[name, role, key] = means[0][s], means[1][s]
         return before, after
 

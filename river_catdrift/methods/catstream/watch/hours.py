@@ -11,6 +11,7 @@ from .bar import row_variance
 from .layout import (
     BY_HOURS,
     CHANGED,
+    HIGH,
     HOUR_HIGH,
     HOUR_LATEST,
     HOUR_LOW,
@@ -20,6 +21,7 @@ from .layout import (
     HOUR_YOUNG_LOW,
     HOURS,
     LEVEL,
+    LOW,
     MEAN_NOW,
     NO_HOUR,
     OPEN,
@@ -28,6 +30,7 @@ from .layout import (
     STEP,
     TICK,
     VALUE,
+    WINDOWS,
     Table,
 )
 
@@ -53,7 +56,12 @@ def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float
     if signal.is_flag and high == 0 and signal.active_hours < HABIT_DAYS * 3:
         return 0.0
     spread = math.sqrt(row_variance(signal, table[MEAN_NOW, s], table[ROWS, s]))
-    return math.copysign(min(beyond / (high - low + spread / 4), 1.0 if signal.is_flag else 2.0), mean - high)
+    oddness = min(beyond / (high - low + spread / 4), 1.0 if signal.is_flag else 2.0)
+    # Where this time of day is like any other, the windows are the better judge.
+    is_like_any = (
+        high - low > 0.7 * (table[WINDOWS + HIGH, s] - table[WINDOWS + LOW, s]) and not signal.is_flag
+    )
+    return math.copysign(oddness / (1 + is_like_any), mean - high)
 
 
 @compiled

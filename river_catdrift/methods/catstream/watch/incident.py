@@ -24,6 +24,7 @@ from .onset import find_end, split_score
 from .signals import Signals
 
 _BACK = 5.0  # log odds
+_CLEAREST = 8
 _TOGETHER = 16  # rows within which two onsets are one
 
 
@@ -63,6 +64,15 @@ class Incident:
         self.saved[columns.name(c)], track.is_in_incident = part, True
         is_other_fault = np.isin(signals["role"], (ABSENT, SAME)) & (after <= part.table[MEAN_NOW] + 0.01)
         signals["muted_until"][~is_other_fault] = FOR_GOOD
+
+    def heading(self, *, clearest: bool = False) -> Profile:
+        """How far each signal has moved, or only those of the `clearest` few columns."""
+        keys = (
+            [(move.attribute, move.role, move.key) for move in self.moves[:_CLEAREST]]
+            if clearest
+            else self.after
+        )
+        return {key: move for key in keys if (move := self.after.get(key, 0) - self.before.get(key, 0))}
 
     def covered(self, columns: Columns) -> dict[int, Signals]:
         return {c: part for name, part in self.saved.items() if (c := columns.find(name)) is not None}
@@ -194,10 +204,5 @@ class Incident:
     def _learned(self, columns: Columns, c: int) -> Signals:
         board, part = columns.board, columns.part(c)
         part.listen(board.n_rows)
-        # The number that raised the alarm was held back.
-        trace, signals = board.trace(part, c, max(self.onset, board.oldest)), part.signals
-        for extreme, combine in (("low", np.minimum), ("high", np.maximum)):
-            for name in (extreme, f"young_{extreme}"):
-                reached = combine(signals[name], combine.reduce(trace))
-                signals[name] = np.where(signals["is_flag"], signals[name], reached)
+        part.widen(board.trace(part, c, max(self.onset, board.oldest)))
         return part

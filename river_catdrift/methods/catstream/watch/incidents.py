@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
 
 from ....core.state import stored
 from ....evolution import Event, Finding
@@ -11,7 +10,7 @@ from ..parameters import KNOWN_HOURS, KNOWN_ROWS, LASTING, PATIENCE, RARE, STEAD
 from ..states import States
 from .alarms import Alarm, judge_again, rest, stands, take_alarms
 from .announce import drift_of, recovery_of
-from .change import Change, Move
+from .change import Change, Move, Profile
 from .columns import Columns
 from .explain import findings_of, hourly_finding
 from .incident import Incident
@@ -30,9 +29,9 @@ class Incidents:
         self.open: list[Incident] = []
         self.past = Past()
         self.n_told = 0
-        self.trends: dict[
-            Hashable, tuple[Move, int]
-        ] = {}  # an attribute's last lasting move, and when it settled
+        self.headings: list[
+            tuple[Profile, int]
+        ] = []  # how the last lasting changes moved, and when they settled
 
     def next_check(self) -> float:
         return min((incident.next_check for incident in self.open), default=math.inf)
@@ -65,7 +64,7 @@ class Incidents:
             return []
         incident = self._open(change, {c: moves[c] for c in findings}, lead)
         incident.is_gradual = dating is lead and lead.onset.is_gradual
-        if self._only_carries_on(lead, incident.moves[0]):
+        if self._only_carries_on(lead, incident):
             columns.restart_clusters(onset)
             return []
         self.past.recall(incident)
@@ -136,13 +135,14 @@ class Incidents:
         self.open.append(incident)
         return incident
 
-    def _only_carries_on(self, lead: Alarm, move: Move) -> bool:
-        """Whether a slow change goes on in the direction of the last one."""
-        if lead.how != BY_WINDOW or lead.n_rows < _SLOW_ROWS or move.attribute not in self.trends:
-            return False
-        last, settled = self.trends[move.attribute]
-        is_same = (last.role, last.key, last.direction) == (move.role, move.key, move.direction)
-        return is_same and lead.onset.row - settled <= max(lead.n_rows, LASTING // 2)
+    def _only_carries_on(self, lead: Alarm, incident: Incident) -> bool:
+        """Whether a slow change goes on in the direction of one that has just become the new normal."""
+        moves = incident.heading(clearest=True)
+        return (lead.how == BY_WINDOW and lead.n_rows >= _SLOW_ROWS) and any(
+            incident.onset - settled <= max(lead.n_rows, LASTING // 2)
+            and sum(heading.get(key, 0) * move > 0 for key, move in moves.items()) > 0.7 * len(moves)
+            for heading, settled in self.headings
+        )
 
     def _tell(
         self,
@@ -185,8 +185,7 @@ class Incidents:
         columns = self.columns
         if incident.number:
             self.past.note_lasting(incident, columns.slots)
-        self.trends = {name: trend for name, trend in self.trends.items() if name in columns.slots}
-        self.trends |= {move.attribute: (move, columns.board.n_rows) for move in incident.moves}
+        self.headings = [*self.headings[-2:], (incident.heading(), columns.board.n_rows)]
         self.open.remove(incident)
         # With times, a daily routine is learned as such. Without, each of its turns is a drift.
         is_learned = incident.is_routine and not math.isnan(incident.time)

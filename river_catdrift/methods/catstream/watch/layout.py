@@ -52,6 +52,7 @@ HEAD = np.dtype(
             "surprise",
             "f8",
         ),  # minus the log of the chance that one test, for one row, may have of a false alarm
+        ("mix_surprise", "f8"),  # the same for the one test of all clusters' shares
         ("odd_hours", "f8"),  # that make a changed routine
         ("time", "f8"),
         ("chunk_times", "f8", N_CHUNKS),
@@ -110,6 +111,10 @@ SIGNAL = np.dtype(
         ("origin", "f8"),  # a number is held as its distance from here, in units
         ("unit", "f8"),
         ("least", "f8"),  # a smaller move is too small to matter
+        (
+            "stickiness",
+            "f8",
+        ),  # of its column's values, which a value is taken to have until it has shown its own
         ("degrees", "f8"),  # of freedom, that each earlier window is worth
         ("shortest", "i4"),  # the lengths of window that are tested
         ("longest", "i4"),

@@ -15,7 +15,6 @@ from .layout import LEVEL, STEP, VALUE
 
 MAX_VISITS = 48
 _DAY, _WEEK, _PUNCTUAL = 86400, 7 * 86400, 5400  # seconds
-_MOVES_COMPARED = 8
 _NEAR = 0.4  # of the way that the stream has just come
 
 
@@ -45,7 +44,7 @@ class Past:
 
     def recall(self, incident: Incident) -> None:
         """Give a new incident its regime, and say whether that is routine."""
-        moves = _moves(incident)
+        moves = incident.heading(clearest=True)
         misfits = [(_misfit(visit, incident, moves), visit.first) for visit in self.visits if moves]
         misfit, first = min(misfits, default=(math.inf, 0))
         incident.first = first if misfit <= SUPPORT + math.log(len(incident.after) + 1) else incident.onset
@@ -55,7 +54,11 @@ class Past:
             incident.usual_rows = max(visit.n_rows for visit in visits)
 
     def note_brief(self, incident: Incident, n_rows: int) -> None:
-        self._note(Visit(incident.first, incident.onset, incident.time, n_rows, _moves(incident), True))
+        self._note(
+            Visit(
+                incident.first, incident.onset, incident.time, n_rows, incident.heading(clearest=True), True
+            )
+        )
 
     def note_lasting(self, incident: Incident, attributes: list[Hashable]) -> None:
         """A lasting change ends a visit, and begins one."""
@@ -66,11 +69,6 @@ class Past:
 
     def _note(self, visit: Visit) -> None:
         self.visits = [*self.visits, visit][-MAX_VISITS:]
-
-
-def _moves(incident: Incident) -> Profile:
-    keys = [(move.attribute, move.role, move.key) for move in incident.moves[:_MOVES_COMPARED]]
-    return {key: move for key in keys if (move := incident.after.get(key, 0) - incident.before.get(key, 0))}
 
 
 def _misfit(visit: Visit, incident: Incident, moves: Profile) -> float:

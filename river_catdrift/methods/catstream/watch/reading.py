@@ -74,9 +74,15 @@ def _is_measure(name: Hashable, numbers: Floats, levels: Floats, n_singles: int,
     if len(levels) > FEW_NUMBERS:  # codes, such as ports, are scattered and recur
         return is_graded or is_fractional or len(levels) > MAX_VALUES // 2 or n_singles > len(numbers) / 100
     # Neighbours follow each other, without going round as the steps of a cycle do.
-    return bool(is_graded and len(moves) > 0 and moves.max() < (len(levels) - 1.5) * gaps.min()) or (
+    return bool(is_graded and _stays(steps) and moves.max() < (len(levels) - 1.5) * gaps.min()) or (
         len(levels) > 5 and is_graded
     )
+
+
+def _stays(steps: Floats) -> bool:
+    """Whether a number moves, and mostly not to move again at once as a blip does."""
+    has_moved = steps > 0
+    return bool(0 < has_moved.sum() > 3 * (has_moved[1:] & has_moved[:-1]).sum())
 
 
 def _is_on_a_grid(gaps: Floats) -> bool:

@@ -202,7 +202,17 @@ def scan(
             for s in range(first, end):
                 trace[row - start, s - first], table[OPEN, s] = table[OPEN, s], 0
         elif (row + 1) % TICK == 0:
-            head.has_fired |= tick(signals, table, sums, first, end, row + 1, head.surprise * is_tested)
+            head.has_fired |= tick(
+                signals,
+                table,
+                sums,
+                first,
+                end,
+                row + 1,
+                head.surprise * is_tested,
+                columns[LABEL],
+                head.mix_surprise,
+            )
     return True
 
 
@@ -339,7 +349,11 @@ def _rows_to_tell_new(head: Any, column: Any, signals: Records, table: Table, s:
     is_constant = changes == 0 and table[MEAN_NOW, column.first + ABSENT] < 1
     n_rare = 0
     for value in range(column.values, column.pairs):
-        n_rare += value != s and signals[value].first_row != UNSEEN and table[TOTAL, value] <= RARE_VALUE
+        n_rare += (
+            value != s
+            and signals[value].first_row != UNSEEN
+            and _is_rare(signals[value], table[TOTAL, value])
+        )
     is_closed = head.strays[0] < row // 4 and n_rare < 2
     if signals[s].role == VALUE:
         if signals[s].run == 1 and not is_constant:
@@ -349,12 +363,13 @@ def _rows_to_tell_new(head: Any, column: Any, signals: Records, table: Table, s:
         ):
             return 1
     # Where values stick, a run of a new one says no more than a row does.
-    mixing = 1.0
-    for value in range(column.values, column.pairs):
-        mixing -= table[MEAN_NOW, value] ** 2
-    stickiness = max(mixing / changes, 1.0) if changes and column.kind == CATEGORY else 1.0
     needed = head.surprise * (1 + (signals[s].role == ABSENT)) / math.log(n_rows)
-    return int(2 + max(needed - 1, 0) * stickiness)
+    return int(2 + max(needed - 1, 0) * (1 + 4 * signals[s].stickiness * (signals[s].role == VALUE)))
+
+
+@inlined
+def _is_rare(signal: Any, n_rows: float) -> bool:
+    return n_rows < RARE_VALUE * (2 + 2 * signal.stickiness) and signal.count < RARE_VALUE  # type: ignore[no-any-return]
 
 
 @compiled

@@ -77,6 +77,7 @@ _RULES = (
     "unit",
     "least",
     "degrees",
+    "stickiness",
     "shortest",
     "longest",
 )
@@ -267,12 +268,32 @@ class Signals:
             for name in _MOMENTS[1:]:
                 signals[name][steps] *= signals["count"][steps] / np.maximum(n[steps], 1)
 
-        has_moved = signals["is_flag"] & (np.abs(np.sqrt(new.clip(0)) - np.sqrt(old.clip(0))) > 0.1)
         for name in _MOMENTS:
-            signals[name][has_moved] = 0
+            signals[name][~numbers] = 0  # runs are learned anew
+        self.widen(trace)
         signals["first_row"][trace.any(axis=0)] = LONG_AGO
         table[HOURS:] = blank(1, 0)[1][HOURS:]
         signals["first_hour"], signals["n_hours"], signals["active_hours"] = NO_HOUR, 0, 0
+
+    def widen(self, trace: Floats) -> None:
+        """Make the ranges of single numbers and of windows take in the rows of `trace`."""
+        signals, windows, sums = (
+            self.signals,
+            by_length(self.table),
+            np.pad(trace.cumsum(axis=0), ((1, 0), (0, 0))),
+        )
+        for names, fields, extreme in (
+            (("low", "young_low"), [LOW, YOUNG_LOW], np.minimum),
+            (("high", "young_high"), [HIGH, YOUNG_HIGH], np.maximum),
+        ):
+            for name in names:
+                signals[name] = np.where(
+                    signals["is_flag"], signals[name], extreme(signals[name], extreme.reduce(trace))
+                )
+            for length in range((len(trace) // TICK).bit_length()):
+                width = TICK << length
+                means = (sums[width::TICK] - sums[:-width:TICK]) / width
+                windows[length, fields] = extreme(windows[length, fields], extreme.reduce(means))
 
     def add_rows(self, trace: Floats) -> None:
         self.table[TOTAL] += trace.sum(axis=0)

@@ -81,6 +81,7 @@ class Watch:
         events += self.incidents.check(states)
         if board.n_rows >= self.columns.next_reading():
             self.columns.read_again()
+        self.columns.measure_stickiness()
         self._forget()
         self._plan()
         return events
@@ -115,6 +116,7 @@ class Watch:
             return False
         head["unknown"] = -1
         self.columns.admit(c)
+        self.columns.measure_stickiness()
         self._plan()
         return True
 
@@ -137,6 +139,7 @@ class Watch:
         head, n_rows, step = self._board.head, self._board.n_rows, GENERATION_ROWS // 8
         n_tested = self.columns.n_tested()
         head["surprise"] = math.log(self.rate * TESTS_PER_SIGNAL * n_tested)
+        head["mix_surprise"] = math.log(self.rate * TESTS_PER_SIGNAL)
         head["odd_hours"] = ODD_HOURS * max(math.log(n_tested, 6), 1)
         head["due"] = min(
             self.incidents.next_check(), self.columns.next_reading(), n_rows // step * step + step

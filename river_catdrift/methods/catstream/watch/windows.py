@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ....core.compiled import compiled
-from .bar import normal_bar, window_news
+from .bar import mix_news, normal_bar, window_news
 from .layout import (
     AGE,
     BLOCKS,
@@ -45,7 +46,15 @@ def block_row(tier: int, n_rows: int, back: int) -> int:
 
 @compiled
 def tick(
-    signals: Records, table: Table, sums: Table, first: int, end: int, n_rows: int, surprise: float
+    signals: Records,
+    table: Table,
+    sums: Table,
+    first: int,
+    end: int,
+    n_rows: int,
+    surprise: float,
+    labels: Any,
+    mix_surprise: float,
 ) -> bool:
     """Close a block of the signals from `first` to `end`, and return whether any fired. `sums` is scratch space."""
     # Unsigned indices spare the loops a check for negative ones, which lets them run on vectors.
@@ -87,7 +96,44 @@ def tick(
         _learn(table, sums, first, end, length)
         if surprise > 0:
             has_fired |= _test(signals, table, sums, first, end, length, n_rows, surprise)
+            has_fired |= _test_mix(
+                signals, table, sums, labels.values, labels.pairs, length, n_rows, mix_surprise
+            )
     return has_fired
+
+
+@compiled
+def _test_mix(
+    signals: Records,
+    table: Table,
+    sums: Table,
+    first: int,
+    end: int,
+    length: int,
+    n_rows: int,
+    surprise: float,
+) -> bool:
+    """The clusters' shares are also tested as one, since a class is often several clusters."""
+    width = TICK << length
+    n_before = table[ROWS, first] - width if end - first > 2 else 0.0
+    if n_before < max(width, 4 * TICK) or n_rows < signals[first].muted_until:
+        return False
+    surprise -= math.log(max(width // 4, TICK))
+    pearson, leader, farthest, n_used = 0.0, first, 0.0, 0
+    for s in range(first, end):
+        off = sums[0, s] - width * table[MEAN_NOW, s]
+        part = off * off / (width * table[MEAN_NOW, s]) if table[MEAN_NOW, s] > 0 else 0.0
+        pearson, n_used = pearson + part, n_used + (table[MEAN_NOW, s] > 0)
+        if part > farthest:
+            leader, farthest = s, part
+    if pearson * table[ROWS, first] / n_before < surprise + n_used:
+        return False
+    news = mix_news(signals, table, sums[0], first, end, length, n_used - 1, surprise)
+    if news > max(abs(signals[leader].fired_by), 1.0):
+        move = sums[0, leader] - width * table[MEAN_NOW, leader]
+        signal = signals[leader]
+        signal.fired, signal.fired_rows, signal.fired_by = BY_WINDOW, width, math.copysign(news, move)
+    return news > 1
 
 
 @compiled
