@@ -13,7 +13,7 @@ from .change import Change
 from .columns import Columns
 from .incident import Incident
 from .layout import FIT, LABEL, LEVEL, ODD, TICK, VALUE
-from .together import share_changes, value_changes
+from .together import have_shares_moved, share_changes, value_changes
 
 _WITH_VALUES = 3  # of a drift's columns
 
@@ -32,9 +32,10 @@ def drift_of(
         states.refit_for(onset, incident.moves[0].attribute)
     if states.fit is not fit:
         columns.adopt(states.fit)
-        change = Change(columns, onset)
-    have_shares_moved = not hours and change.strength(LABEL, VALUE) >= SUPPORT
-    shares = share_changes(columns, states.fit, onset) if have_shares_moved else ()
+    is_shift = change.strength(LABEL, VALUE) >= SUPPORT or have_shares_moved(
+        columns, incident.calm_from, onset
+    )
+    shares = share_changes(columns, states.fit, onset) if is_shift and not hours else ()
     kind, shares = _kind(list(findings.values()), shares, states.born_since(onset - TICK))
     values = tuple(
         value

@@ -52,7 +52,7 @@ from .layout import (
 )
 
 TINY = 1e-12
-OVERLAP = 1.5  # two steps in a row share a value, so even those of independent rows go together this much
+OVERLAP = 1.6  # two steps in a row share a value, so even those of independent rows go together this much
 
 
 @compiled
@@ -156,18 +156,23 @@ def dependence(
     while known + 1 < N_LENGTHS and n_windows(table, s, known + 1) >= FEWEST_WINDOWS:
         known += 1
         ratio, noise = _ratio(signal, table, s, known, variance)
-        swing = max(swing, ratio - noise)
+        swing = max(swing, ratio / (1 + noise))
     if known < 0:
         return 0.0, swing, known
     degrees, reach = max(n_rows / swing, FEWEST_DEGREES), min(length, known)
     ratio, noise = _ratio(signal, table, s, reach, variance)
-    most = ratio * (1 + noise) - 1
-    excess = student_bar(bar, degrees) * min(sticky - 1, most, (TICK << reach) - 1)
+    most, own = ratio * (1 + noise) - 1, ratio - 1
+    # Each length adds what it clearly shows beyond the shorter ones, with the doubt that its few windows leave.
+    shown = min(sticky - 1, (TICK << reach) - 1.0)
+    excess = student_bar(bar, degrees) * shown
     for shorter in range(reach + 1):
         ratio, noise = _ratio(signal, table, s, shorter, variance)
-        wary = student_bar(bar, min(1.5 * n_windows(table, s, shorter), degrees))
-        excess = max(excess, wary * min(ratio - noise - 1, most))
-    return max(excess, 0.0), swing, known
+        if ratio > (1 + shown) * (1 + noise):
+            excess += student_bar(bar, min(1.5 * n_windows(table, s, shorter), degrees)) * (ratio - 1 - shown)
+            shown = ratio - 1
+    if shown > 0.5:
+        excess = excess * min(max(most, 0.0) / shown, 1.0) + bar * max(own - shown, 0.0)
+    return excess, swing, known
 
 
 @compiled
@@ -349,7 +354,9 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
     # However skewed the past, what lies beyond the widest margin is news.
     is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_BAR * spread)
     news = max(plain / student_bar(bar, degrees), 2.0 * is_far)
-    news = _by_record(news, move, record, spread, max(degrees, 1.0), bar, swing > 2, WIDEST_MARGIN)
+    news = _by_record(
+        news, move, record, spread, max(degrees, 1.0), bar, swing > 2, WIDEST_MARGIN * (1 + (swing < 1.5))
+    )
     # One more step of the usual size is no news.
     usual_step = math.sqrt(signal.steps / max(signal.count, 1.0)) * (signal.role != STEP)
     return min(news, (move / max(signal.least, record + 2 * usual_step)) ** 2)  # type: ignore[no-any-return]

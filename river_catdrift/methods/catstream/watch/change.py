@@ -63,6 +63,8 @@ class Change:
         self.after, n_before = trace.mean(axis=0), counts - len(trace)
         self.before = (totals - trace.sum(axis=0)) / np.maximum(n_before, 1)
         self.strengths = everything.supports(self.before, n_before, self.after, len(trace))
+        # How often a value changes mostly follows from the shares, which say it more plainly.
+        self.strengths[everything.signals["role"] == CHANGED] /= 2
 
     def strength(self, c: int, role: int) -> float:
         """Of the strongest of a column's signals that have this role."""

@@ -124,13 +124,13 @@ class Columns:
         owners = np.repeat(np.arange(len(columns)), columns["end"] - columns["first"])
         is_value = everything.signals["role"] == VALUE
         present, alike = (np.bincount(owners, is_value * means**power, len(columns)) for power in (1, 2))
-        varying = np.flatnonzero((columns["kind"] == CATEGORY) & (np.arange(len(columns)) >= FIRST_SLOT))
+        varying = np.flatnonzero(columns["kind"] == CATEGORY)
         changed = columns["first"][varying] + CHANGED
         varying, changed = (part[everything.table[TOTAL, changed] >= TICK] for part in (varying, changed))
         own = (present - alike / np.maximum(present, 1e-9))[varying] / np.maximum(means[changed], 1e-9) - 1
         own = np.minimum(own * (own > 1), STICKIEST)
         stickiness = np.full(len(columns), np.median(own) if len(own) > 2 else 0.0)
-        stickiness[varying], stickiness[:FIRST_SLOT] = own, 0
+        stickiness[varying] = own
         everything.signals["stickiness"] = stickiness[owners]
 
     def admit(self, c: int) -> None:

@@ -37,6 +37,8 @@ class Incident:
     onset: int
     time: float
     row: int  # of the alarm
+    calm_from: int  # the first row since the change before it
+    may_be_of_mixture: bool  # the clusters were mingling
     is_gradual: bool = False
     is_routine: bool = False
     usual_rows: float = math.inf  # the longest that it has lasted, if it is a brief routine

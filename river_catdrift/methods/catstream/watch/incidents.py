@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ....core.state import stored
 from ....evolution import Event, Finding
 from ..parameters import KNOWN_HOURS, KNOWN_ROWS, LASTING, PATIENCE, RARE, STEADY_ROWS, SUPPORT
@@ -14,9 +16,9 @@ from .change import Change, Move, Profile
 from .columns import Columns
 from .explain import findings_of, hourly_finding
 from .incident import Incident
-from .layout import BY_HOURS, BY_WINDOW, LABEL, ODD, TICK, VALUE
+from .layout import BY_HOURS, BY_WINDOW, LABEL, ODD, TICK
 from .past import Past
-from .together import broken_pair
+from .together import broken_pair, have_shares_moved
 
 _SLOW_ROWS = 64  # a window that is no shorter may only carry on an earlier change
 _COMING_BACK = 2.0  # log odds, from which it is worth waiting for a recovery
@@ -76,6 +78,8 @@ class Incidents:
         for incident in [incident for incident in self.open if incident.next_check <= n_rows]:
             end, odds = incident.end(columns)
             incident.plan(n_rows)
+            if self._may_move_mixture(incident):
+                self._cover_mixture(incident, Change(columns, incident.onset))
             if incident.is_over(columns, end, odds):
                 events += self._recover(incident, end)
             elif incident.is_routine and end - incident.onset > 2 * incident.usual_rows + PATIENCE:
@@ -113,6 +117,8 @@ class Incidents:
             time=board.time_of(change.onset),
             row=board.n_rows - 1,
             moves=list(moves.values()),
+            calm_from=columns.tracks[LABEL].calm_from,
+            may_be_of_mixture=columns.do_clusters_mingle(change.onset, 1 / 8),
         )
         is_independent = columns.part(next(iter(moves))).longest_swing() < 1.5
         is_one_of_many = (
@@ -120,20 +126,33 @@ class Incidents:
         )
         incident.is_exceptional = lead.how != BY_HOURS and not is_one_of_many
         incident.is_clear = lead.is_new_value or abs(lead.by) >= 2 or is_independent
-        covered = list(moves)
-        have_shares_moved = change.strength(LABEL, VALUE) >= SUPPORT and (len(moves) > 1 or lead.c == LABEL)
-        if (have_shares_moved or incident.moves[0].role == ODD) and columns.do_clusters_mingle(
-            change.onset, 1 / 4
-        ):
-            steady = [c for c in columns.watched() if columns.part(c).longest_swing() <= STEADY_ROWS]
-            incident.is_of_mixture = set(moves) <= set(steady) and 2 * len(steady) > len(columns.watched())
-            covered += [c for c in steady if c not in moves and incident.is_of_mixture]
-        incident.before, incident.after = change.profiles(moves, covered)
-        for c in covered:
+        incident.before, incident.after = change.profiles(moves, list(moves))
+        for c in moves:
             incident.cover(columns, c)
+        if lead.is_of_clusters or self._may_move_mixture(incident):
+            self._cover_mixture(incident, change, is_sure=lead.is_of_clusters)
         incident.plan(board.n_rows)
         self.open.append(incident)
         return incident
+
+    def _may_move_mixture(self, incident: Incident) -> bool:
+        is_open = incident.may_be_of_mixture and not incident.is_of_mixture
+        return is_open and have_shares_moved(self.columns, incident.calm_from, incident.onset)
+
+    def _cover_mixture(self, incident: Incident, change: Change, *, is_sure: bool = False) -> None:
+        """When the clusters' shares move, every column that tells them apart does, though few show it at once."""
+        columns, everything = self.columns, self.columns.board.all
+        watched = columns.watched()
+        n_moved = sum(np.abs(change.strengths[everything.span(c)]).max() >= SUPPORT for c in watched)
+        if not incident.may_be_of_mixture or not (is_sure or n_moved > 1):
+            return
+        others = [c for c in watched if not columns.tracks[c].is_in_incident]
+        steady = [c for c in others if columns.part(c).longest_swing() <= 2 * STEADY_ROWS]
+        incident.is_of_mixture = incident.may_be_of_mixture = 4 * (len(others) - len(steady)) <= len(watched)
+        for c in steady if incident.is_of_mixture else ():
+            incident.cover(columns, c)
+        before, after = change.profiles({}, steady * incident.is_of_mixture)
+        incident.before, incident.after = before | incident.before, after | incident.after
 
     def _only_carries_on(self, lead: Alarm, incident: Incident) -> bool:
         """Whether a slow change goes on in the direction of one that has just become the new normal."""

@@ -22,6 +22,20 @@ _SUSPECTS = 4
 _WITHIN = 0.85  # of a value's gain must be in one cluster, for the change to be that cluster's
 
 
+def have_shares_moved(columns: Columns, start: int, onset: int) -> bool:
+    """Whether the labels since `onset` differ from those since `start`, taken together or one by one."""
+    start = max(start, columns.board.oldest)
+    if not columns.ids or onset - start < TICK:
+        return False
+    lanes = as_floats(columns.board.tokens(LABEL, start)).astype(np.intp)
+    before, after = (
+        np.bincount(part, minlength=len(columns.ids) + 1) for part in np.split(lanes, [onset - start])
+    )
+    singly = g_statistic(*(np.stack([part, part.sum() - part], axis=1) for part in (before, after))).max()
+    together = g_statistic(before, after) - 1.5 * (np.count_nonzero(before + after) - 2)
+    return bool(max(singly, together) >= SUPPORT * (1 + 2 * columns.part(LABEL).signals["stickiness"][0]))
+
+
 def share_changes(columns: Columns, fit: Fit, onset: int) -> tuple[ShareChange, ...]:
     """The clusters whose shares moved, the clearest first."""
     if not fit.ids:
