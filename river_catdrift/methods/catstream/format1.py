@@ -55,6 +55,7 @@ def core_of_format_1(engine: dict[str, Any], unpack: Callable[[Any], Any]) -> di
         "n_rows": n_rows,
         "slots": slots,
         "spellings": spellings,
+        "id_lists": [],
         "window": _open_window(roster, fit["ids"], lanes),
         "states": {
             "clusters": _clusters(roster, fit["ids"], lanes),

@@ -31,6 +31,7 @@ def _write(engine: CatStreamEngine) -> state.Part:
         "n_rows": engine.n_rows,
         "slots": engine.encoder.slots,
         "spellings": _spellings(engine.encoder),
+        "id_lists": engine.encoder.id_lists.folded,
         "states": state.Part("catstream.states", engine.states.core()),
         "watch": state.Part("catstream.watch", engine.watch.core()),
         "window": engine.open_window(),
@@ -55,6 +56,7 @@ def _rebuild(core: dict[str, Any]) -> CatStreamEngine:
     engine = CatStreamEngine(rate, types)
     encoder = engine.encoder
     encoder.slots, encoder.spellings = core["slots"], core["spellings"]
+    encoder.id_lists.folded = core["id_lists"]
     encoder.keep_slots(np.arange(len(encoder.slots)))
     try:
         engine.states = States.from_core(core["states"], encoder, types, core["n_rows"])
