@@ -107,7 +107,7 @@ async def test_a_recovery_goes_wherever_its_drift_goes(run, tmp_path, capsys):
     log, folder = tmp_path / "events.jsonl", tmp_path / "state"
     options = {"time": "time", "state": folder, "sinks": [aio.JSONLines(log)], "routine": False}
     _, events = await run(cluster.CatStream(), fridge(2000), **options)
-    leak, over = (event for event in events if event.type in ("drift", "recovered"))
+    leak, over = (event for event in events if getattr(event, "onset", None) == 1500)
     assert (over.type, over.incident, over.end) == ("recovered", leak.incident, 1540)
     assert leak.onset_time.timestamp() == MONDAY + 60 * 1500
     line = json.loads(aio.as_json(over))
