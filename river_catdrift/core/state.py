@@ -8,6 +8,7 @@ cache that can be rebuilt, or it is a dataclass whose new field has a default.
 from __future__ import annotations
 
 import dataclasses
+import functools
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
@@ -122,7 +123,7 @@ def pack(root: object, names: dict[str, list[str]] | None = None) -> Any:
     def plain(item: Any) -> Any:
         kind = type(item)
         if kind in _TAGS:
-            own = [f.name for f in dataclasses.fields(item)] if dataclasses.is_dataclass(kind) else vars(item)
+            own = _declared(kind)[0] or vars(item)
             return tagged(_TAGS[kind], {name: getattr(item, name) for name in own if name[0] != "_"})
         if kind is Part:
             return tagged(*item)
@@ -190,12 +191,19 @@ def unpack(root: Any) -> Any:
     return visit(root)
 
 
+@functools.cache
+def _declared(cls: type) -> tuple[list[str], dict[str, Any]]:
+    """A dataclass's fields, and their defaults. Other classes have none."""
+    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    defaults = {f.name: f.default for f in fields if f.default is not dataclasses.MISSING}
+    return [f.name for f in fields], defaults
+
+
 def _instance(tag: str, fields: dict[str, Any]) -> Any:
     cls = _CLASSES[tag]
-    if dataclasses.is_dataclass(cls):
-        declared = dataclasses.fields(cls)
-        fields = {f.name: f.default for f in declared if f.default is not dataclasses.MISSING} | fields
-        require(fields, (f.name for f in declared), f"part {tag!r}")
+    names, defaults = _declared(cls)
+    fields = defaults | fields
+    require(fields, names, f"part {tag!r}")
     instance: Any = object.__new__(cls)
     for name, value in fields.items():
         object.__setattr__(instance, name, value)
