@@ -10,6 +10,7 @@ import numpy as np
 from ...core.blocks import Block
 from ...core.codebook import Codes
 from ...core.counts import Floats
+from ...core.declared import warn_of_unseen
 from ...core.encoder import Encoder
 from ...core.values import Row
 from ...evolution import Cluster, Window
@@ -57,6 +58,8 @@ class CatStreamEngine(CodedEngine):
             self.report(*told)
         if states.n_rows >= states.due:
             states.review()
+            if self.types and not fit.ids:
+                warn_of_unseen(self.types, watch.columns.seen(), states.n_rows)
         self._collect()
         if states.is_untidy:
             states.tidy(watch.latest())

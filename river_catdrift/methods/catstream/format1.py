@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from ...core.blocks import Block, stacked, widened
 from ...core.counts import Floats, Labels
-from ...core.tokens import MISSING, Tokens, as_floats, of_numbers
+from ...core.encoder import Encoder
+from ...core.tokens import MISSING, Tokens, as_floats, of_numbers, token
 from ...evolution import Lineage, Window
 
 # As that engine had them.
@@ -32,9 +33,11 @@ def core_of_format_1(engine: dict[str, Any], unpack: Callable[[Any], Any]) -> di
         unpack(part[1]) for part in (fitter["schema"], fitter["memory"], fitter["recent"], engine["roster"])
     )
     fit, slots, spellings = read(engine["fit"][1], "ids costs"), *read(encoder, "slots spellings").values()
+    values_known = {}
     for _, attribute in encoder["codebook"][1]["attributes"]:
         name, tokens, values = read(attribute, "name tokens values").values()
         spellings[name] = spellings.get(name, {}) | dict(zip(tokens.tolist(), values))
+        values_known[name] = tokens
 
     width, n_rows = len(slots), engine["n_done"] + len(engine["waiting"])
     waiting = Block.from_rows(engine["waiting"], width)
@@ -74,11 +77,30 @@ def core_of_format_1(engine: dict[str, Any], unpack: Callable[[Any], Any]) -> di
             "n_rows": n_rows,
             "tokens": rows,
             "times": _times(core["lineage"], n_rows - len(rows), n_rows),
-            "past": [],
-            "open": [],
+            "values": values_known,
+            "habits": {},
+            "calm_from": max((drift.row for drift in core["drifts"] if not drift.hours), default=0),
             "n_incidents": 0,
         },
     }
+
+
+def habits_of_format_1(
+    habits: list[dict[str, Any]], known: dict[Hashable, Tokens], encoder: Encoder
+) -> dict[str, Any]:
+    """The core's `values` and `habits`, from a state folder's record of the hours in which each value came."""
+    values, found = dict(known), {}
+    for name in {habit["attribute"] for habit in habits}:
+        own = {
+            token(h["value"], literal=encoder.is_literal(name)): h for h in habits if h["attribute"] == name
+        }
+        values[name] = np.union1d(known.get(name, list(own)), list(own))
+        ranges = np.zeros((len(values[name]), 2, 24), np.float32)
+        ranges[:, 1] = [
+            np.array(own[one]["hours"]) > 0 if one in own else np.ones(24) for one in values[name].tolist()
+        ]
+        found[name] = {"since": min(habit["since"] for habit in own.values()), "ranges": ranges}
+    return {"values": values, "habits": found}
 
 
 def _clusters(roster: dict[str, Any], ids: list[int], lanes: Labels) -> list[dict[str, Any]]:

@@ -13,10 +13,10 @@ from ...core import state
 from ...core.encoder import Encoder
 from ...core.errors import StateError
 from ..engine import MAX_DRIFTS
+from . import watch
 from .engine import CatStreamEngine
-from .format1 import core_of_format_1
+from .format1 import core_of_format_1, habits_of_format_1
 from .states import States
-from .watch import Watch
 
 # Raise it for a release in which any stored class of the method has other fields, or means them otherwise.
 REVISION = 1
@@ -33,7 +33,7 @@ def _write(engine: CatStreamEngine) -> state.Part:
         "spellings": _spellings(engine.encoder),
         "id_lists": engine.encoder.id_lists.folded,
         "states": state.Part("catstream.states", engine.states.core()),
-        "watch": state.Part("catstream.watch", engine.watch.core()),
+        "watch": state.Part("catstream.watch", watch.core_of(engine.watch)),
         "window": engine.open_window(),
         **{name: getattr(engine, name) for name in _HISTORY},
     }
@@ -60,7 +60,7 @@ def _rebuild(core: dict[str, Any]) -> CatStreamEngine:
     encoder.keep_slots(np.arange(len(encoder.slots)))
     try:
         engine.states = States.from_core(core["states"], encoder, types, core["n_rows"])
-        engine.watch = Watch.from_core(core["watch"], encoder, engine.states.fit, rate)
+        engine.watch = watch.rebuild(core["watch"], encoder, engine.states.fit, rate, types)
     except KeyError as error:
         raise StateError(f"the stored state is incomplete: its core lacks the field {error}") from error
     engine.events, engine.n_drifts, engine.lineage = core["events"], core["n_drifts"], core["lineage"]
@@ -73,8 +73,11 @@ def _rebuild(core: dict[str, Any]) -> CatStreamEngine:
 
 def add_habits(engine: CatStreamEngine, habits: list[dict[str, Any]]) -> None:
     """Give a newly migrated engine the daily routines that a state folder of format 1 kept beside it."""
-    core = engine.watch.core() | {"habits": habits}
-    engine.watch = Watch.from_core(core, engine.encoder, engine.states.fit, engine.rows_per_false_alarm)
+    core = watch.core_of(engine.watch)
+    core |= habits_of_format_1(habits, core["values"], engine.encoder)
+    engine.watch = watch.rebuild(
+        core, engine.encoder, engine.states.fit, engine.rows_per_false_alarm, engine.types
+    )
 
 
 def _spellings(encoder: Encoder) -> dict[Hashable, dict[int, Any]]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ....core.counts import Floats
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats
+from ..parameters import FIRST_READING, WARM_UP
 from .layout import (
     CHUNK,
     CHUNK_TIER,
@@ -55,6 +56,7 @@ class Board:
     def __init__(self, n_rows: int = 0) -> None:
         self.heads = np.zeros(1, HEAD)
         self.heads[["n_rows", "time", "hour", "unknown"]] = n_rows, np.nan, NO_HOUR, -1
+        self.heads[["read_from", "test_from"]] = n_rows + FIRST_READING, n_rows + WARM_UP
         self.first_row = n_rows
         self.ring = np.full((RING, FIRST_SLOT), MISSING, np.int64)
         self.ring[:, HOUR], self.ring[:, IS_AFTER_PAUSE] = NO_HOUR, 0

@@ -88,6 +88,11 @@ class Columns:
             c for c in np.flatnonzero(self.board.all.columns["kind"] > IGNORED).tolist() if c >= FIRST_SLOT
         ]
 
+    def seen(self) -> list[Hashable]:
+        """The attributes that the rows in the ring have."""
+        tokens = self.board.tokens(slice(FIRST_SLOT, None), self.board.oldest)
+        return [name for name, is_seen in zip(self.slots, (tokens != MISSING).any(axis=0)) if is_seen]
+
     def part(self, c: int) -> Signals:
         return self.board.all.cut(c, c + 1)
 

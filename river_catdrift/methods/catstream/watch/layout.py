@@ -46,6 +46,8 @@ N_FIELDS = HOURS + 24 * PER_HOUR
 HEAD = np.dtype(
     [
         ("n_rows", "i8"),
+        ("read_from", "i8"),  # earlier rows only go into the ring
+        ("test_from", "i8"),
         ("due", "i8"),  # the row count at which the loop stops anyway
         ("due_hour", "i8"),
         (

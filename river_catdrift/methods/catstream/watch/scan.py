@@ -19,7 +19,6 @@ from ..parameters import (
     PAUSE,
     RARE_VALUE,
     REPEAT_ROWS,
-    WARM_UP,
 )
 from .bar import longest_usual_run, row_news
 from .hours import close_hour
@@ -143,7 +142,7 @@ def _take(
     ring[place, LABEL], ring[place, FIT] = token_of(float(lane)), token_of(lead)
     ring[place, GAP] = token_of(gap) if gap == gap else MISSING
     scratch = sums[:0]
-    if row >= FIRST_READING and not scan(
+    if row >= head.read_from and not scan(
         heads, columns, signals, table, sums, ring, odd, row, row + 1, LABEL, len(columns), True, scratch
     ):
         return True
@@ -184,7 +183,7 @@ def scan(
             if not _look_up(columns[c], signals, ring[place, c]) and is_live:
                 head.unknown = c
                 return False
-        is_tested = is_live and row >= WARM_UP
+        is_tested = is_live and row >= head.test_from
         hour, last_hour = ring[place, HOUR], ring[last_place, HOUR]
         if hour != last_hour and not len(trace) and end_column > FIRST_SLOT:
             for s in range(columns[max(first_column, FIRST_SLOT)].first, end):
@@ -330,7 +329,7 @@ def _note(signal: Any, value: float) -> None:
 def _judge_run(head: Any, column: Any, signals: Records, table: Table, s: int, row: int) -> None:
     signal, n_rows = signals[s], max(table[ROWS, s], 1.0)
     start = row + 1 - signal.run
-    if not signal.has_runs or start < WARM_UP:
+    if not signal.has_runs or start < head.test_from:
         signal.run_limit = NEVER
     elif signal.first_row == start:
         signal.run_limit = _rows_to_tell_new(head, column, signals, table, s, row)

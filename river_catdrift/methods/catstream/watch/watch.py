@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -12,13 +11,13 @@ from ....core.blocks import CELL, Block
 from ....core.counts import Floats, Labels
 from ....core.encoder import Encoder
 from ....core.state import stored
-from ....core.tokens import Tokens, as_floats
+from ....core.tokens import Tokens
 from ....evolution import Event
 from ..parameters import GENERATION_DAYS, GENERATION_ROWS, ODD_HOURS, TESTS_PER_SIGNAL
 from ..states import Fit, States
 from .columns import FOR_GOOD, Columns
 from .incidents import Incidents
-from .layout import FIRST_SLOT, NO_HOUR, TIME
+from .layout import FIRST_SLOT, NO_HOUR
 from .scan import take_row, take_rows
 
 _GENERATION_HOURS = 24 * GENERATION_DAYS
@@ -79,12 +78,16 @@ class Watch:
         if board.head["has_fired"]:
             events += self.incidents.on_alarms(states)
         events += self.incidents.check(states)
-        if board.n_rows >= self.columns.next_reading():
+        self.look_after()
+        return events
+
+    def look_after(self) -> None:
+        """Keep the signals suited to the columns, and let the old past go."""
+        if self._board.n_rows >= self.columns.next_reading():
             self.columns.read_again()
         self.columns.measure_stickiness()
         self._forget()
         self._plan()
-        return events
 
     def adopt(self, fit: Fit) -> None:
         self.columns.adopt(fit)
@@ -94,16 +97,6 @@ class Watch:
         """The latest rows, by the encoder's slots."""
         self._follow_slots()
         return self._board.tokens(slice(FIRST_SLOT, None), self._board.oldest)
-
-    def core(self) -> dict[str, Any]:
-        return {
-            "n_rows": self._board.n_rows,
-            "tokens": self.latest(),
-            "times": as_floats(self._board.tokens(TIME, self._board.oldest)),
-            "past": [],
-            "open": [],
-            "n_incidents": self.incidents.n_told,
-        }
 
     def _follow_slots(self) -> None:
         self.columns.follow_slots()
