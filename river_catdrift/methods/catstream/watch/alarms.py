@@ -29,7 +29,7 @@ from .layout import (
     TREND,
     VALUE,
 )
-from .onset import Onset, find_onset
+from .onset import Onset, find_onset, find_onset_of_mix
 
 _WITHOUT_OUTLIER = 0.6  # of a window's move must be left without its most extreme row
 
@@ -87,12 +87,14 @@ def _alarm(columns: Columns, c: int, s: int) -> Alarm:
         history = columns.history(c)
         first, start = int(history.edges[0]), history.edge_from(onset.row)
         totals, counts = part.totals(n_rows)
-        usual = (totals - history.mean(start, n_rows) * (n_rows - start))[s] / max(
-            counts[s] - n_rows + start, 1
+        usual = (totals - history.mean(start, n_rows) * (n_rows - start)) / np.maximum(
+            counts - n_rows + start, 1
         )
         earliest = history.edge_from(max(first + (n_rows - first) // 4, int(signal["test_from"])))
         reach = min(max(3 * length, 8 * TICK), n_rows - min(earliest, n_rows - 1))
-        onset = find_onset(history, s, usual, bool(signal["is_flag"]), math.copysign(1, by), reach)
+        onset = find_onset(history, s, usual[s], bool(signal["is_flag"]), math.copysign(1, by), reach)
+        if c == LABEL and not onset.is_gradual:
+            onset = find_onset_of_mix(history, part.signals["role"] == VALUE, usual, reach)
     return Alarm(c, s, role, how, length, by, onset, bool(role == VALUE and signal["first_row"] >= onset.row))
 
 

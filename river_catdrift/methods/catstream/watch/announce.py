@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime as dt
-import math
 
 from ....core.times import moment
 from ....evolution import Drift, DriftKind, Finding, Recovered, ShareChange
@@ -97,5 +96,5 @@ def _kind(
     return "vanished_cluster" if shares[0].after == 0 <= shares[0].cluster else "shares", shares
 
 
-def _moment(seconds: float) -> dt.datetime | None:
-    return None if math.isnan(seconds) else moment(seconds)
+def _moment(seconds: float | None) -> dt.datetime | None:
+    return None if seconds is None else moment(seconds)

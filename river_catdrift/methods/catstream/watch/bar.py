@@ -144,29 +144,30 @@ def stickiness(signal: Any, variance: float, n_rows: float) -> float:
 
 @compiled
 def dependence(
-    signal: Any, table: Table, s: int, length: int, variance: float, bar: float
+    signal: Any, table: Table, s: int, length: int, variance: float, bar: float, move: float
 ) -> tuple[float, float, int]:
     """How much more windows of a length vary than independent rows would make them.
 
     Returns that excess, as a multiple of their variance and times Student's bar; the signal's longest swing in
     rows; and the longest length that is known, or -1. Few windows say little, so shorter ones then fill in.
+    Those have already learned some of the latest window, so its `move` is taken out of them.
     """
     n_rows, known = max(table[ROWS, s], 1.0), -1
     swing = sticky = stickiness(signal, variance, n_rows)
     while known + 1 < N_LENGTHS and n_windows(table, s, known + 1) >= FEWEST_WINDOWS:
         known += 1
-        ratio, noise = _ratio(signal, table, s, known, variance)
+        ratio, noise = _ratio(signal, table, s, known, variance, length, move)
         swing = max(swing, ratio / (1 + noise))
     if known < 0:
         return 0.0, swing, known
     degrees, reach = max(n_rows / swing, FEWEST_DEGREES), min(length, known)
-    ratio, noise = _ratio(signal, table, s, reach, variance)
+    ratio, noise = _ratio(signal, table, s, reach, variance, length, move)
     most, own = ratio * (1 + noise) - 1, ratio - 1
     # Each length adds what it clearly shows beyond the shorter ones, with the doubt that its few windows leave.
     shown = min(sticky - 1, (TICK << reach) - 1.0)
     excess = student_bar(bar, degrees) * shown
     for shorter in range(reach + 1):
-        ratio, noise = _ratio(signal, table, s, shorter, variance)
+        ratio, noise = _ratio(signal, table, s, shorter, variance, length, move)
         if ratio > (1 + shown) * (1 + noise):
             excess += student_bar(bar, min(1.5 * n_windows(table, s, shorter), degrees)) * (ratio - 1 - shown)
             shown = ratio - 1
@@ -176,11 +177,15 @@ def dependence(
 
 
 @compiled
-def _ratio(signal: Any, table: Table, s: int, length: int, variance: float) -> tuple[float, float]:
-    """The variance of earlier windows over that of independent rows, and by how much chance could raise that."""
-    base = WINDOWS + length * PER_LENGTH
-    ratio = table[base + SQUARES, s] / table[base + COUNT, s] * (TICK << length) / _overlap(signal)
-    return ratio / (1.0 if signal.is_flag else variance), 2.5 * math.sqrt(2 / n_windows(table, s, length))
+def _ratio(
+    signal: Any, table: Table, s: int, length: int, variance: float, tested: int, move: float
+) -> tuple[float, float]:
+    """The variance of earlier windows over that of independent rows, and by what share chance could raise that."""
+    base, n_seen = WINDOWS + length * PER_LENGTH, n_windows(table, s, length)
+    own = table[base + SQUARES, s] / table[base + COUNT, s] / (1.0 if signal.is_flag else variance)
+    spoilt = min(max((1 << tested) / (1 << length) - 1, 0) / n_seen, 0.5)
+    own = max(own - spoilt * (1 - spoilt) * move**2 / variance, own / 4)
+    return own * (TICK << length) / _overlap(signal), 2.5 * math.sqrt(2 / n_seen)
 
 
 @compiled
@@ -206,13 +211,13 @@ def window_news(
     if plain < bar * (1 if signal.is_flag else CYCLE_FLOOR * (signal.role != TREND)):
         return 0.0
     variance = row_variance(signal, before, n_before)
-    excess, swing, known = dependence(signal, table, s, length, variance, bar)
+    excess, swing, known = dependence(signal, table, s, length, variance, bar, move)
     # A flag's variance follows from its share, so a window longer than any that is known can be judged too.
     is_known = known >= length or (signal.is_flag and known >= 0 and swing <= 1 << known)
     if not is_known or n_before < FEWEST_SWINGS * swing:
         return 0.0
     own = (
-        variance / width * _ratio(signal, table, s, length, variance)[0] * _overlap(signal)
+        variance / width * _ratio(signal, table, s, length, variance, length, 0.0)[0] * _overlap(signal)
         if known >= length
         else 0.0
     )
@@ -221,7 +226,7 @@ def window_news(
     is_rare = signal.degrees < NEVER and min(before, 1 - before) * TICK < 1 and width <= 4 * TICK
     excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
     if signal.role == VALUE:
-        excess = max(excess, 2 * bar * min(signal.stickiness, width) * min(UNSEEN_BURSTS / (n_events + 1), 1))
+        excess = max(excess, 2 * bar * min(signal.stickiness, width))
     news = plain / (student_bar(bar, signal.degrees * max(n_seen, FEWEST_WINDOWS)) + excess)
     # In a cycle, and among steps, rows make up for each other, and windows vary less than independent ones.
     is_even = signal.role == TREND or (not signal.is_flag and own < variance / width / 2)
@@ -269,7 +274,15 @@ def mix_news(
             g += 2 * count * math.log(count / (n_rows * share)) if count > 0.5 else 0.0
         inflation += (
             share
-            * dependence(signals[s], table, s, length, row_variance(signals[s], share, n_before), bar)[0]
+            * dependence(
+                signals[s],
+                table,
+                s,
+                length,
+                row_variance(signals[s], share, n_before),
+                bar,
+                (counts[s] / width - share) * (1 + width / n_before),
+            )[0]
             / bar
         )
     ninth = 2 / (9 * max(freedom, 1))
@@ -312,7 +325,7 @@ def supports(
             and signal.longest
         ):
             variance = row_variance(signal, before[s], n_before[s])
-            excess, swing, known = dependence(signal, table, s, length, variance, SUPPORT)
+            excess, swing, known = dependence(signal, table, s, length, variance, SUPPORT, move)
             # Beyond the lengths that are known, swings are taken to go on growing.
             growth = n_after / (TICK << min(length, max(known, 0)))
             inflation = 1 + CAUTION * (excess / SUPPORT if known >= 0 else swing - 1) * min(growth, swing)
@@ -334,7 +347,7 @@ def swings(signals: Records, table: Table) -> Floats:
     found = np.ones(len(signals))
     for s in range(len(signals)):
         variance = row_variance(signals[s], table[MEAN_NOW, s], table[ROWS, s])
-        found[s] = dependence(signals[s], table, s, 0, variance, SUPPORT)[1]
+        found[s] = dependence(signals[s], table, s, 0, variance, SUPPORT, 0.0)[1]
     return found
 
 
@@ -346,7 +359,7 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
         mean, variance, degrees = 0.0, signal.squares / max(signal.count, 1.0), signal.count
     else:
         mean, variance = signal.total / signal.count, row_variance(signal, 0.0, 0.0)
-        swing = dependence(signal, table, s, 0, variance, bar)[1]
+        swing = dependence(signal, table, s, 0, variance, bar, 0.0)[1]
         degrees = max(signal.count / swing, FEWEST_DEGREES * (signal.count >= FEWEST_SWINGS * swing))
     move, spread = value - mean, math.sqrt(max(variance, TINY))
     record = max(signal.high - mean if move > 0 else mean - signal.low, TINY)

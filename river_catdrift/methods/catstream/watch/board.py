@@ -57,7 +57,7 @@ class Board:
         self.heads = np.zeros(1, HEAD)
         self.heads[["n_rows", "time", "hour", "unknown"]] = n_rows, np.nan, NO_HOUR, -1
         self.heads[["read_from", "test_from"]] = n_rows + FIRST_READING, n_rows + WARM_UP
-        self.first_row = n_rows
+        self.heads["chunk_times"], self.first_row = np.nan, n_rows
         self.ring = np.full((RING, FIRST_SLOT), MISSING, np.int64)
         self.ring[:, HOUR], self.ring[:, IS_AFTER_PAUSE] = NO_HOUR, 0
         self.odd = np.zeros(self.ring.shape, bool)
@@ -94,11 +94,17 @@ class Board:
     def tokens(self, c: int | slice, start: int, stop: int | None = None) -> Tokens:
         return self.ring[np.arange(start, self.n_rows if stop is None else stop) % RING, c]
 
-    def time_of(self, row: int) -> float:
-        """Of a row in the ring, or at the edge of a block."""
+    def time_of(self, row: int) -> float | None:
+        """Of a row in the ring, or else as the blocks' edges around it suggest."""
         if row >= self.oldest:
-            return float(as_floats(self.ring[row % RING, TIME : TIME + 1])[0])
-        return float(self._head["chunk_times"][row // CHUNK % N_CHUNKS]) if row % CHUNK == 0 else np.nan
+            time = as_floats(self.ring[row % RING, TIME : TIME + 1])[0]
+        elif row >= max(self.n_rows - (N_CHUNKS - 1) * CHUNK, self.first_row):
+            chunk, part = divmod(row, CHUNK)
+            earlier, later = self._head["chunk_times"].take([chunk, chunk + 1], mode="wrap")
+            time = earlier + (later - earlier) * part / CHUNK if part else earlier
+        else:
+            return None
+        return None if np.isnan(time) else float(time)
 
     def rearrange(self, sources: list[int], ignored: list[bool]) -> None:
         """Give each slot the column that it had, or with a source of -1 a new one."""

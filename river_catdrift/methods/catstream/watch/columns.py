@@ -12,7 +12,16 @@ import numpy as np
 from ....core.encoder import Encoder
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats, of_numbers
-from ..parameters import FIRST_READING, GENERATION_ROWS, MAX_VALUES, MINGLING, NOVEL_ROWS, ODD_NATS, STICKIEST
+from ..parameters import (
+    FEWEST_RUNS,
+    FIRST_READING,
+    GENERATION_ROWS,
+    MAX_VALUES,
+    MINGLING,
+    NOVEL_ROWS,
+    ODD_NATS,
+    STICKIEST,
+)
 from ..states import Fit
 from .board import Board, History
 from .layout import (
@@ -32,7 +41,6 @@ from .layout import (
     ODD,
     PAIR,
     RING,
-    TICK,
     TOTAL,
     UNREAD,
     VALUE,
@@ -131,7 +139,9 @@ class Columns:
         present, alike = (np.bincount(owners, is_value * means**power, len(columns)) for power in (1, 2))
         varying = np.flatnonzero(columns["kind"] == CATEGORY)
         changed = columns["first"][varying] + CHANGED
-        varying, changed = (part[everything.table[TOTAL, changed] >= TICK] for part in (varying, changed))
+        varying, changed = (
+            part[everything.table[TOTAL, changed] >= FEWEST_RUNS] for part in (varying, changed)
+        )
         own = (present - alike / np.maximum(present, 1e-9))[varying] / np.maximum(means[changed], 1e-9) - 1
         own = np.minimum(own * (own > 1), STICKIEST)
         stickiness = np.full(len(columns), np.median(own) if len(own) > 2 else 0.0)

@@ -35,7 +35,7 @@ class Incident:
 
     number: int | None = None
     onset: int
-    time: float
+    time: float | None
     row: int  # of the alarm
     calm_from: int  # the first row since the change before it
     may_be_of_mixture: bool  # the clusters were mingling
@@ -74,7 +74,9 @@ class Incident:
             if clearest
             else self.after
         )
-        return {key: move for key in keys if (move := self.after.get(key, 0) - self.before.get(key, 0))}
+        return {
+            key: move for key in keys if key in self.before and (move := self.after[key] - self.before[key])
+        }
 
     def covered(self, columns: Columns) -> dict[int, Signals]:
         return {c: part for name, part in self.saved.items() if (c := columns.find(name)) is not None}

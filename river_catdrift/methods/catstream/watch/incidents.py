@@ -202,10 +202,13 @@ class Incidents:
 
     def _settle(self, incident: Incident, stop: int | None = None) -> None:
         columns = self.columns
+        if stop is None:
+            covered = list(incident.covered(columns))
+            incident.after |= Change(columns, incident.onset).profiles({}, covered)[1]
         if incident.number:
             self.past.note_lasting(incident, columns.slots)
         self.headings = [*self.headings[-2:], (incident.heading(), columns.board.n_rows)]
         self.open.remove(incident)
         # With times, a daily routine is learned as such. Without, each of its turns is a drift.
-        is_learned = incident.is_routine and not math.isnan(incident.time)
+        is_learned = incident.is_routine and incident.time is not None
         incident.settle(columns, stop, is_learned=is_learned or not incident.is_exceptional)

@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import rel_entr
 
 from ....core.counts import Floats
 from .board import History
+from .layout import RING
 
-_RAMP_ROWS, _RAMP_LEAD = 32, 1.03  # a ramp is at least this long, and explains this much more than a step
+_RAMP_ROWS, _RAMP_LEAD = 64, 1.08  # a ramp is at least this long, and explains this much more than a step
 _RAREST = 1e-5  # of shares
 
 
@@ -40,6 +42,17 @@ def find_onset(history: History, s: int, usual: float, is_flag: bool, direction:
             * _divergence(_from_each(sums) / lengths, min(max(usual, _RAREST), 1 - _RAREST))
         )
     return Onset(int(starts[as_step.argmax()]))
+
+
+def find_onset_of_mix(history: History, lanes: NDArray[np.bool_], usual: Floats, reach: int) -> Onset:
+    """The same for a step in the shares of several values together."""
+    edges = history.edges[history.edges >= history.edges[-1] - reach]
+    counts, lengths = (
+        _from_each(history.sums[len(history.sums) + 1 - len(edges) :, lanes]),
+        edges[-1] - edges[:-1],
+    )
+    scores = rel_entr(counts, lengths[:, None] * np.maximum(usual[lanes], 1 / RING)).sum(axis=1)
+    return Onset(int(edges[scores.argmax()]))
 
 
 def split_score(series: Floats, n_before: int, is_flag: bool) -> float:
@@ -78,7 +91,7 @@ def find_end(series: Floats, usual: float, direction: float, is_flag: bool) -> t
 
 
 def _from_each(values: Floats) -> Floats:
-    return values[::-1].cumsum()[::-1]
+    return values[::-1].cumsum(axis=0)[::-1]
 
 
 def _divergence(share: Floats | float, expected: float) -> Floats:

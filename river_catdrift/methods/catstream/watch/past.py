@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 from ....core.state import stored
 from ....core.tokens import as_float
-from ..parameters import FREQUENT_ROWS, FREQUENT_SHARE, FREQUENT_VISITS, REGULAR, SUPPORT
+from ..parameters import FREQUENT_ROWS, FREQUENT_SHARE, FREQUENT_VISITS, LASTING, REGULAR, SUPPORT
 from .change import Profile
 from .incident import Incident
 from .layout import LEVEL, STEP, VALUE
 
 MAX_VISITS = 48
 _DAY, _WEEK, _PUNCTUAL = 86400, 7 * 86400, 5400  # seconds
-_NEAR = 0.4  # of the way that the stream has just come
+_NEAR = 0.6  # of the way that the stream has just come
 
 
 @stored("visit")
@@ -28,7 +28,7 @@ class Visit:
 
     first: int
     onset: int
-    time: float
+    time: float | None
     n_rows: int
     profile: Profile
     is_brief: bool
@@ -39,19 +39,24 @@ class Past:
     def __init__(self) -> None:
         self.visits: list[Visit] = []
         self.regimes: dict[
-            Hashable, tuple[int, int, float]
+            Hashable, tuple[int, int, float | None]
         ] = {}  # each attribute's: its name, onset and time
 
     def recall(self, incident: Incident) -> None:
         """Give a new incident its regime, and say whether that is routine."""
-        moves = incident.heading(clearest=True)
-        misfits = [(_misfit(visit, incident, moves), visit.first) for visit in self.visits if moves]
-        misfit, first = min(misfits, default=(math.inf, 0))
-        incident.first = first if misfit <= SUPPORT + math.log(len(incident.after) + 1) else incident.onset
+        incident.first = self._first(incident, incident.row + 1 - incident.onset)
         visits = [visit for visit in self.visits if visit.first == incident.first]
         incident.is_routine = _is_routine(visits, incident.onset, incident.time)
         if incident.is_routine and all(visit.is_brief for visit in visits):
             incident.usual_rows = max(visit.n_rows for visit in visits)
+
+    def _first(self, incident: Incident, n_after: int) -> int:
+        moves = incident.heading(clearest=True)
+        misfits = [
+            (_misfit(visit, incident.after, moves, n_after), visit.first) for visit in self.visits if moves
+        ]
+        misfit, first = min(misfits, default=(math.inf, 0))
+        return first if misfit <= SUPPORT + math.log(len(incident.after) + 1) else incident.onset
 
     def note_brief(self, incident: Incident, n_rows: int) -> None:
         self._note(
@@ -61,8 +66,9 @@ class Past:
         )
 
     def note_lasting(self, incident: Incident, attributes: list[Hashable]) -> None:
-        """A lasting change ends a visit, and begins one."""
-        first, onset, time = self.regimes.get(incident.moves[0].attribute, (0, 0, math.nan))
+        """A lasting change ends a visit, and begins one. By now, it is better known which regime that is."""
+        incident.first = self._first(incident, LASTING)
+        first, onset, time = self.regimes.get(incident.moves[0].attribute, (0, 0, None))
         self._note(Visit(first, onset, time, incident.onset - onset, incident.before, False))
         self.regimes = {name: regime for name, regime in self.regimes.items() if name in attributes}
         self.regimes |= dict.fromkeys(incident.saved, (incident.first, incident.onset, incident.time))
@@ -71,20 +77,19 @@ class Past:
         self.visits = [*self.visits, visit][-MAX_VISITS:]
 
 
-def _misfit(visit: Visit, incident: Incident, moves: Profile) -> float:
+def _misfit(visit: Visit, after: Profile, moves: Profile, n_after: int) -> float:
     """The squared z of the share that differs most between a visit and an incident, if they are alike at all."""
     if visit.is_brief:
         earlier = {_family(key): move for key, move in visit.profile.items()}
         ratios = [(key[1], move / earlier.get(_family(key), math.inf)) for key, move in moves.items()]
         n_alike = sum(0 < ratio < (2 if role in (LEVEL, STEP) else math.inf) for role, ratio in ratios)
         return SUPPORT if 3 * n_alike >= len(moves) else math.inf
-    after = incident.after
     gaps = [abs((after[key] - visit.profile.get(key, math.inf)) / move) for key, move in moves.items()]
     if sum(gaps) > _NEAR * len(gaps):
         return math.inf
     shared = [key for key in after.keys() & visit.profile.keys() if key[1] not in (LEVEL, STEP)]
     angle = max((abs(_angle(after[key]) - _angle(visit.profile[key])) for key in shared), default=0.0)
-    return 2 * min(incident.row + 1 - incident.onset, 100) * angle**2
+    return 2 * min(n_after, 100) * angle**2
 
 
 def _family(key: tuple[Hashable, int, int]) -> tuple[Hashable, int, int]:
@@ -97,19 +102,27 @@ def _angle(share: float) -> float:
     return math.asin(math.sqrt(min(max(share, 0.0), 1.0)))
 
 
-def _is_routine(visits: list[Visit], onset: int, time: float) -> bool:
+def _is_routine(visits: list[Visit], onset: int, time: float | None) -> bool:
     """Whether a regime comes regularly or frequently. A first return never is routine."""
     if len(visits) < 2:
         return False
     *_, older, last = visits
-    if all(_is_same_time_of_day(gap) for gap in (last.time - older.time, time - last.time)):
+    if _is_same_time_of_day(_between(older.time, last.time)) and _is_same_time_of_day(
+        _between(last.time, time)
+    ):
         return True
     share = sum(visit.n_rows for visit in visits) / max(onset - visits[0].onset, 1)
     periods = last.onset - older.onset, onset - last.onset
     if abs(periods[0] - periods[1]) <= REGULAR * periods[1] and share >= FREQUENT_SHARE / 3:
         return True
-    n_lately = sum(onset - visit.onset < FREQUENT_ROWS and not time - visit.time > _WEEK for visit in visits)
+    n_lately = sum(
+        onset - visit.onset < FREQUENT_ROWS and _between(visit.time, time) <= _WEEK for visit in visits
+    )
     return n_lately >= FREQUENT_VISITS or (len(visits) >= FREQUENT_VISITS and share >= FREQUENT_SHARE)
+
+
+def _between(earlier: float | None, later: float | None) -> float:
+    return 0.0 if earlier is None or later is None else later - earlier
 
 
 def _is_same_time_of_day(gap: float) -> bool:

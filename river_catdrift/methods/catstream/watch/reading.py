@@ -23,6 +23,7 @@ from ..parameters import (
 from .layout import CATEGORY, COUNTER, MANY, MEASURE
 
 _LAST_MOVES = 6  # that show a number's precision
+_HUGE = 1e300  # sums of larger numbers overflow
 
 
 @stored("reading")
@@ -46,8 +47,8 @@ def read(name: Hashable, declared: str | None, tokens: Tokens, known: Tokens, is
     values, counts = np.unique(tokens, return_counts=True)
     everything = np.union1d(values, known)
     is_number = np.isfinite(as_floats(values))
-    numbers = as_floats(tokens)[np.isfinite(as_floats(tokens))]
-    levels = np.sort(as_floats(everything)[np.isfinite(as_floats(everything))])
+    numbers = _finite(tokens)
+    levels = np.unique(_finite(everything))
     n_singles = int((counts == 1).sum())
     is_numeric = len(numbers) > 0 and 2 * len(levels) >= len(everything) and declared != "category"
     if is_numeric and (declared == "number" or _is_measure(name, numbers, levels, n_singles, is_first_day)):
@@ -56,6 +57,11 @@ def read(name: Hashable, declared: str | None, tokens: Tokens, known: Tokens, is
     if len(everything) > MAX_VALUES or n_singles > max(len(tokens) / 2, FEW_NUMBERS):
         return Reading(MANY, values[counts >= max(HEAVY_SHARE * len(tokens), 4)])
     return Reading(CATEGORY, everything, _has_order(values.searchsorted(tokens), counts))
+
+
+def _finite(tokens: Tokens) -> Floats:
+    numbers = as_floats(tokens)
+    return numbers[np.isfinite(numbers)].clip(-_HUGE, _HUGE)
 
 
 def _is_measure(name: Hashable, numbers: Floats, levels: Floats, n_singles: int, is_first_day: bool) -> bool:
@@ -95,7 +101,7 @@ def _of_numbers(numbers: Floats, levels: Floats, words: Tokens, values: Tokens, 
     moves = steps[steps != 0]
     if direction := _direction(moves):
         steps = steps[steps * direction >= 0]
-        rate = float(steps.mean())
+        rate = float(np.minimum(np.abs(steps), 100 * abs(np.median(moves))).mean()) * direction
         return Reading(COUNTER, words, False, direction, rate, abs(rate), LEAST_RATE * abs(rate))
     origin = float(np.median(numbers))
     if len(levels) == 1:
@@ -115,7 +121,9 @@ def _of_numbers(numbers: Floats, levels: Floats, words: Tokens, values: Tokens, 
         MEASURE,
         np.union1d(words, rests),
         origin=origin,
-        unit=float(np.abs(numbers - origin).mean()) or smallest,
+        unit=float(np.median(np.abs(numbers[numbers != origin] - origin)))
+        if (numbers != origin).any()
+        else smallest,
         least=LEAST_STEPS * smallest * stillness**2 * (len(levels) > 2 or 0 not in levels),
         resolution=resolution(numbers, 8 * _LAST_MOVES),
     )

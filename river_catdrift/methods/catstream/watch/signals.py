@@ -360,7 +360,7 @@ def _set_rules(signals: Records, c: int, reading: Reading) -> None:
     signals["origin"][role == LEVEL], signals["unit"][is_number] = reading.origin, reading.unit
     signals["least"][is_number] = reading.least / reading.unit
     signals["degrees"] = NEVER if c in (LABEL, FIT) else np.where(is_number, NUMBER_DEGREES, FLAG_DEGREES)
-    signals["degrees"][role == ODD], signals["least"][role == TREND] = NEVER, 0
+    signals["degrees"][role == ODD] = NEVER
     if c == LABEL:
         signals["has_runs"], signals["longest"] = False, np.where(role == VALUE, signals["longest"], 0)
     elif c == FIT:

@@ -67,19 +67,17 @@ def value_changes(columns: Columns, c: int, found: Finding) -> list[ValueChange]
     before, after = holds[: start - first], holds[start - first :]
     gains = after.mean(axis=0) - before.mean(axis=0)
     rise, fall, cluster = int(gains.argmax()), int(gains.argmin()), None
-    if len(columns.ids) > 1 and gains[rise] > 0:
-        lanes = as_floats(board.tokens(LABEL, first)).astype(np.intp)
+    if len(columns.ids) > 1:
+        lanes = np.eye(len(columns.ids) + 1)[as_floats(board.tokens(LABEL, first)).astype(np.intp)]
         was, now = lanes[: start - first], lanes[start - first :]
-        lost = np.bincount(was, before[:, fall], len(columns.ids) + 1)
-        lane = int(np.bincount(now, after[:, rise], len(lost)).argmax())
-        others_before, others_after = before[was != lane, rise], after[now != lane, rise]
-        expected = others_before.mean() if len(others_before) else 0
-        is_within = (others_after - expected).sum() < (1 - _WITHIN) * gains[rise] * len(after)
-        if is_within and len(others_after) >= TICK // 2 and lane < len(columns.ids) and lost[lane]:
-            own = after[now == lane].mean(axis=0) - before[was == lane].mean(axis=0)
-            if own[rise] > gains[rise]:
-                before, after, cluster = before[was == lane], after[now == lane], columns.ids[lane]
-                fall = int(own.argmin())
+        expected = was.T @ before / np.maximum(was.sum(axis=0), 1)[:, None] * now.sum(axis=0)[:, None]
+        excess = (now.T @ after - expected)[:-1] * (was.sum(axis=0) >= TICK)[:-1, None]
+        lane, gained = (int(place) for place in np.unravel_index(excess.argmax(), excess.shape))
+        others = excess[:, gained].sum() - excess[lane, gained]
+        is_within = excess[lane, gained] > max(gains[rise] * len(after) / 2, others / (1 - _WITHIN))
+        if is_within and len(now) - now[:, lane].sum() >= TICK // 2:
+            before, after, cluster = before[was[:, lane] > 0], after[now[:, lane] > 0], columns.ids[lane]
+            rise, fall = gained, int(excess[lane].argmin())
     return [
         ValueChange(
             found.attribute, values[v], float(before[:, v].mean()), float(after[:, v].mean()), cluster

@@ -21,6 +21,8 @@ from .layout import FIRST_SLOT, NO_HOUR
 from .scan import take_row, take_rows
 
 _GENERATION_HOURS = 24 * GENERATION_DAYS
+# Numbers near the limit of a float overflow in figures, which then are infinite and raise no alarm.
+_quietly = np.errstate(all="ignore")
 
 
 @stored("watch")
@@ -73,6 +75,7 @@ class Watch:
                 self.needs_attention = stopped
                 return board.n_rows - start
 
+    @_quietly
     def attend(self, states: States) -> list[Event]:
         board, events = self._board, []
         if board.head["has_fired"]:
@@ -81,6 +84,7 @@ class Watch:
         self.look_after()
         return events
 
+    @_quietly
     def look_after(self) -> None:
         """Keep the signals suited to the columns, and let the old past go."""
         if self._board.n_rows >= self.columns.next_reading():
@@ -89,6 +93,7 @@ class Watch:
         self._forget()
         self._plan()
 
+    @_quietly
     def adopt(self, fit: Fit) -> None:
         self.columns.adopt(fit)
         self._plan()
@@ -102,6 +107,7 @@ class Watch:
         self.columns.follow_slots()
         self._restore()
 
+    @_quietly
     def _admit(self) -> bool:
         """Add the signal that the loop stopped for, if that is why it stopped."""
         head = self._board.head

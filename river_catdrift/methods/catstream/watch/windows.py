@@ -30,6 +30,7 @@ from .layout import (
     SQUARES,
     TICK,
     TOTAL,
+    TREND,
     WINDOWS,
     YOUNG_HIGH,
     YOUNG_LOW,
@@ -187,7 +188,7 @@ def _test(
         move = after - before
         if (
             signal.shortest <= width <= signal.longest
-            and abs(move) > signal.least
+            and abs(move) * (width if signal.role == TREND else 1) > signal.least
             and move * signal.direction >= 0
         ):
             news = window_news(signal, table, s, length, before, after, surprise)
