@@ -1,127 +1,160 @@
-"""Bins for a column of numbers, from order and gaps alone, so that scale doesn't matter."""
+"""How a column of numbers is cut into levels and fine bins, and how much its place within them counts."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.counts import Floats
+from ....core.counts import Floats, Labels
+from . import parameters as p
 
-MAX_BINS = 8
-_MAX_MODES = 12
-_NEAR = 0.03
-_JUMP = 0.1  # of a creeping number's own size
-_TAIL_RATIO, _MAX_TAIL_BINS = 4.0, 6
-# A gap separates two modes if it is wider than twice the span of this many values on each side of it.
-# Within one smooth mode that happens about once in a million gaps.
-_NEIGHBOURS = 8
-_DEEP = 3.0
+_NEIGHBOURS = 8  # steps or values, of which fewer say nothing
+_MOST_BINS = 48
 
 
-def modes(distinct: Floats) -> list[Floats]:
-    """Sorted distinct numbers, cut at their clear gaps and valleys."""
-    n = len(distinct)
-    left = np.arange(3, n - 4)
-    gaps = distinct[left + 1] - distinct[left]
-    below = distinct[left] - distinct[np.maximum(left - _NEIGHBOURS, 0)]
-    above = distinct[np.minimum(left + 1 + _NEIGHBOURS, n - 1)] - distinct[left + 1]
-    clear = np.flatnonzero(gaps > 2 * np.maximum(below, above))
-    widest = clear[np.argsort(-gaps[clear], kind="stable")[: _MAX_MODES - 1]]
-    parts = [distinct[a:b] for a, b in pairwise([0, *sorted((left[widest] + 1).tolist()), n])]
-    return [mode for part in parts for mode in _cut_at_valleys(part, _MAX_MODES // len(parts))]
+@dataclass(frozen=True, slots=True)
+class Bins:
+    """Bins with their levels, which are stretches of the number line that clear gaps part.
 
-
-def _cut_at_valleys(distinct: Floats, most_modes: int) -> list[Floats]:
-    """A valley is a stretch in which the numbers lie much thinner than somewhere on each side of it."""
-    m = max(_NEIGHBOURS, len(distinct) // 25)
-    if len(distinct) < 4 * m or most_modes < 2:
-        return [distinct]
-    widths = distinct[m:] - distinct[:-m]
-    peaks = np.maximum(
-        np.minimum.accumulate(widths)[: -2 * m], np.minimum.accumulate(widths[::-1])[::-1][2 * m :]
-    )
-    depths = np.fmax(widths[m:-m] / peaks, 0)  # which takes NaN for 0
-    # The log of the width of m spacings varies by chance with a standard deviation of 1 / sqrt(m).
-    if depths.max() < max(_DEEP, np.exp(6 / m**0.5)):
-        return [distinct]
-    start = m + int(depths.argmax())
-    cut = start + 1 + int(np.diff(distinct[start : start + m + 1]).argmax())
-    lower = _cut_at_valleys(distinct[:cut], most_modes - 1)
-    return lower + _cut_at_valleys(distinct[cut:], most_modes - len(lower))
-
-
-def bins(numbers: Floats, counts: NDArray[Any], n_rows: int, fixed: Floats) -> tuple[Floats, Floats]:
-    """The edges and spans of the bins for sorted, distinct, finite numbers.
-
-    Each mode is cut into bins of equal counts. Between and beyond the modes lie empty bins, so that a jump to a
-    new level is as new as a new category. Each pair of edges in `fixed` is a bin as it stands.
+    Attributes
+    ----------
+    levels
+        For each bin, the first bin of its level. An empty bin between or beyond the levels is one of its own.
+    places
+        Each bin's middle in standard deviations, or NaN if only its level counts.
+    weight
+        How much the place counts: 0 for a number that only wanders, and 1 for one that jumps.
     """
-    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        rows_per_bin = max(n_rows / MAX_BINS, 2 * n_rows**0.5)
-        found, start = [], 0
-        for part in modes(numbers):
-            stop = start + len(part)
-            reach = (part[-1] - part[0]) * (0.25 + 4 / len(part)) or abs(part[0]) / 4
-            below = min(reach, (part[0] - numbers[start - 1]) / 3) if start else reach
-            above = min(reach, (numbers[stop] - part[-1]) / 3) if stop < len(numbers) else reach
-            totals = np.cumsum(counts[start:stop])
-            n_bins = max(round(totals[-1] / rows_per_bin), 1)
-            cuts = totals.searchsorted(totals[-1] * np.arange(1, n_bins) / n_bins, "right")
-            found += [part[0] - below, np.nextafter(part[-1] + above, np.inf)]
-            last = part[0]
-            for cut in part[cuts].tolist():
-                if min(cut - last, part[-1] - cut) > _nearness(cut, numbers):
-                    found.append(last := cut)
-            found += _tail_cuts(part[cuts[-1] if len(cuts) else len(part) // 2 :])
-            start = stop
-    for low, high in fixed.tolist():
-        found = [edge for edge in found if not low < edge < high] + [low, high]
-    return _with_spans(found, numbers)
+
+    edges: Floats
+    levels: Labels
+    places: Floats
+    weight: float
+
+    def spans(self, distinct: Floats) -> Floats:
+        """The lowest and highest of these sorted numbers in each bin, or NaN."""
+        bounds = np.concatenate([[0], distinct.searchsorted(self.edges), [len(distinct)]])
+        spans = distinct.take(np.column_stack([bounds[:-1], bounds[1:] - 1]), mode="clip")
+        spans[bounds[:-1] == bounds[1:]] = np.nan
+        return spans
 
 
-def _nearness(at: Any, numbers: Floats) -> Any:
-    """How far apart numbers must be to tell them apart. 510 is no other state than 511, in a range of hundreds."""
-    return _NEAR * np.minimum(np.abs(at), numbers[-1] / 2 - numbers[0] / 2)
+class Scale:
+    """Numbers in standard deviations, after their long tails have been drawn in. No unit or offset changes it."""
+
+    def __init__(self, numbers: Floats, weights: NDArray[Any]) -> None:
+        self.unit = float(np.abs(numbers).max()) or 1.0  # so that nothing overflows
+        numbers, shares = numbers / self.unit, weights / weights.sum(dtype=float)
+        order = numbers.argsort()
+        self.middle = numbers[order[shares[order].cumsum().searchsorted(0.5)]]
+        self.width = 3 * (np.abs(numbers - self.middle) * shares).sum() or 1.0
+        drawn_in = np.arcsinh((numbers - self.middle) / self.width)
+        self.deviation = (((drawn_in - (drawn_in * shares).sum()) ** 2 * shares).sum()) ** 0.5 or 1.0
+
+    def place(self, numbers: Floats) -> Floats:
+        return np.arcsinh((numbers / self.unit - self.middle) / self.width) / self.deviation  # type: ignore[no-any-return]
+
+    def number(self, places: Floats) -> Floats:
+        return (np.sinh(places * self.deviation) * self.width + self.middle) * self.unit  # type: ignore[no-any-return]
 
 
-def surroundings(numbers: Floats, masses: Floats) -> Floats:
-    """The edges around each frequent number that has others very near."""
-    if not len(masses):
-        return np.empty((0, 2))
-    reaches = _nearness(masses, numbers)
-    with np.errstate(over="ignore"):
-        edges = np.column_stack([masses - reaches, masses + reaches])
-    return edges[np.diff(numbers.searchsorted(edges), axis=1)[:, 0] > 1]
+def motion(
+    numbers: Floats, weights: NDArray[Any], runs: Labels, known: Floats, scale: Scale
+) -> tuple[float, Floats]:
+    """How much a number's place counts, and its largest jump so far as (from, to). The last was `known`.
+
+    Where a smooth number happens to be is no state. It counts if it often takes large steps, or if it dwells on
+    both sides of a valley that it has jumped over or keeps crossing.
+    """
+    places, is_step = scale.place(numbers), runs[3:] == runs[:-3]
+    # A step counts only as far as the rows on either side of it bear it out, so a lone spike is none.
+    inner, outer = np.abs(places[2:-1] - places[1:-2]), np.abs(places[3:] - places[:-3])
+    # Nor is the least step that the number can take.
+    grain = 1.5 * np.diff(np.unique(numbers / scale.unit)).min()
+    is_least = np.abs(np.diff(numbers / scale.unit))[1:-1] < grain
+    if len(sizes := np.where(is_least, 0, np.minimum(inner, outer))[is_step]) < _NEIGHBOURS:
+        return 1.0, np.array([numbers.min(), numbers.max()])
+    i = np.flatnonzero(is_step)[sizes.argmax()]
+    jump = np.sort(numbers[[i + 1, i + 2] if inner[i] <= outer[i] else [i, i + 3]])
+    jump = known if np.diff(scale.place(known))[0] > sizes.max() else jump
+    low, high = scale.place(jump)
+    valley, depth = _deepest_valley(places, weights, grain / scale.width / scale.deviation)
+    has_jumped = low < valley < high and high - low > p.JUMP / 2
+    n_crossings = np.count_nonzero(np.diff(places[np.abs(places - valley) > 2 * p.BIN_WIDTH] > valley))
+    if depth > (p.VALLEY if has_jumped else p.VALLEY**2 if n_crossings >= p.CROSSINGS else np.inf):
+        return 1.0, jump
+    large = np.sort(sizes)[-2 - len(sizes) // 50]
+    return min(float(large) / p.JUMP, 1.0) ** 2, jump
 
 
-def bins_of_a_level(numbers: Floats) -> tuple[Floats, Floats]:
-    """Like `bins`, for a number that creeps: one roomy bin for each stretch that it has covered."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        found: list[float] = []
-        parts = np.split(numbers, np.flatnonzero(np.diff(numbers) > _JUMP * np.abs(numbers[1:])) + 1)
-        widest = max(part[-1] - part[0] for part in parts)
-        for part in parts:
-            reach = max(widest / 2, _JUMP * abs(part[0]))
-            found += [max(part[0] - reach, found[-1]) if found else part[0] - reach, part[-1] + reach]
-            if len(found) > 2 and found[-3] > part[0]:
-                found[-3] = found[-2] = part[0]
-    return _with_spans(found, numbers)
+def _deepest_valley(places: Floats, weights: NDArray[Any], grain: float) -> tuple[float, float]:
+    """Its place, and how many times as dense the numbers lie somewhere on each side of it."""
+    low, width = places.min(), max(p.BIN_WIDTH, np.ptp(places) / _MOST_BINS, grain)
+    counts = np.bincount(((places - low) / width).astype(np.intp), weights) * (len(places) / weights.sum())
+    counts = np.convolve(counts, [1, 1])
+    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    depths = peaks / (counts + p.STRETCH)
+    return float(low + depths.argmax() * width), float(depths.max())
 
 
-def _with_spans(found: list[float], numbers: Floats) -> tuple[Floats, Floats]:
-    edges = np.unique(np.nan_to_num(found))  # a reach can overflow
-    bounds = np.concatenate([[0], numbers.searchsorted(edges), [len(numbers)]])
-    spans = numbers.take(np.column_stack([bounds[:-1], bounds[1:] - 1]), mode="clip")
-    spans[bounds[:-1] == bounds[1:]] = np.nan
-    return edges, spans
+def fine_bins(distinct: Floats, counts: NDArray[Any], weight: float, jump: Floats, scale: Scale) -> Bins:
+    """Bins of equal width for sorted, distinct numbers, which have this `motion`."""
+    places = scale.place(distinct)
+    cuts = _clear_gaps(distinct / scale.unit, counts)
+    # A sparse sample of a wandering number has gaps too, but it never jumped that far.
+    cuts = cuts[places[cuts] - places[cuts - 1] <= np.diff(scale.place(jump))[0] * (1 + 1e-9)]
+    ends = _ends(distinct, cuts, 2 - weight)
+    step = max(p.BIN_WIDTH, (places[-1] - places[0]) / _MOST_BINS)
+    grid = scale.number(np.arange(places[0] + step / 2, places[-1] + step, step))
+    edges = np.unique(np.concatenate([ends, grid[ends.searchsorted(grid) % 2 == 1]]))
+    levels, is_inside = _levels(edges, ends)
+    around = scale.place(edges).clip(places[0] - 2 * step, places[-1] + 2 * step)
+    middles = np.concatenate([[np.nan], (around[1:] + around[:-1]) / 2, [np.nan]])
+    return Bins(edges, levels, np.where(is_inside, middles, np.nan), float(weight))
 
 
-def _tail_cuts(tail: Floats) -> list[float]:
-    """Sizes and durations have long tails, whose far end is something else than their near end."""
-    if tail[0] <= 0:
-        return []
-    cuts = tail.searchsorted(tail[0] * _TAIL_RATIO ** np.arange(1, _MAX_TAIL_BINS))
-    return tail[cuts[cuts < len(tail)]].tolist()  # type: ignore[no-any-return]
+def near_bins(distinct: Floats) -> Bins | None:
+    """For a number with few values, a bin for each group of near ones: 229 volts is no other state than 230.
+
+    Small whole numbers need none, since nothing is near them.
+    """
+    sizes = np.abs(distinct)
+    if not len(distinct) or ((distinct == np.rint(distinct)) & (sizes * p.NEAR < 1)).all():
+        return None
+    cuts = np.flatnonzero(np.diff(distinct) > p.NEAR * np.maximum(sizes[1:], sizes[:-1])) + 1
+    edges = np.unique(ends := _ends(distinct, cuts, 0))
+    return Bins(edges, _levels(edges, ends)[0], np.full(len(edges) + 1, np.nan), 0.0)
+
+
+def _clear_gaps(distinct: Floats, counts: NDArray[Any]) -> Labels:
+    """The places of the numbers that have a clear gap below them: many rows lie within half its width of it."""
+    above, reach, totals = np.arange(1, len(distinct)), np.diff(distinct) / 2, np.append(0, counts.cumsum())
+    start, stop = (
+        distinct.searchsorted(distinct[:-1] - reach),
+        distinct.searchsorted(distinct[1:] + reach, "right"),
+    )
+    n_below, n_above = totals[above] - totals[start], totals[stop] - totals[above]
+    is_dense = (n_below + n_above >= max(totals[-1] / 16, 2 * _NEIGHBOURS)) & (stop - start >= _NEIGHBOURS)
+    return above[is_dense & (np.minimum(n_below, n_above) >= p.SMALLEST)]
+
+
+def _ends(distinct: Floats, cuts: Labels, room: float) -> Floats:
+    """Where each level starts and stops. It reaches `room` times its own width further, or to what is near."""
+    ends = []
+    for start, stop in pairwise([0, *cuts.tolist(), len(distinct)]):
+        low, high = distinct[start], distinct[stop - 1]
+        reach = max(room and room * (high - low) * (0.5 + 4 / (stop - start)), p.NEAR * max(-low, high))
+        below = min(reach, low / 3 - distinct[start - 1] / 3) if start else reach
+        above = min(reach, distinct[stop] / 3 - high / 3) if stop < len(distinct) else reach
+        ends += [low - below, np.nextafter(high + above, np.inf)]
+    return np.nan_to_num(ends)  # a reach can overflow
+
+
+def _levels(edges: Floats, ends: Floats) -> tuple[Labels, NDArray[np.bool_]]:
+    """Each bin's level, and whether that holds numbers."""
+    stretches = np.concatenate([[0], ends.searchsorted(edges, "right")])
+    return stretches.searchsorted(stretches), stretches % 2 == 1
