@@ -1,4 +1,4 @@
-"""Loops that Numba compiles once, and keeps on disk."""
+"""Loops that Numba compiles once and keeps on disk. They allocate nothing, so they need no reference counts."""
 
 from __future__ import annotations
 
@@ -10,14 +10,31 @@ import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
 
 def compiled(function: F) -> F:
-    return cast(F, numba.njit(cache=True, error_model="numpy")(function))
+    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def entry_point(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+    """A compiled function for arguments of just these types, which skips the look at them in each call."""
+    return cast(Any, function).compile(tuple(map(numba.typeof, arguments)))  # type: ignore[no-any-return]
+
+
+def inner(function: F) -> F:
+    """For a function that only compiled code calls."""
+    return cast(F, numba.extending.register_jitable(**_OPTIONS)(function))
 
 
 def inlined(function: F) -> F:
     """For a small step of a hot loop, which would otherwise pay for passing its arrays."""
-    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+    return cast(F, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def spliced(function: F) -> F:
+    """For a thin step around a large loop, which would otherwise be optimized once more."""
+    return cast(F, numba.extending.register_jitable(inline="always", **_OPTIONS)(function))
 
 
 @inlined

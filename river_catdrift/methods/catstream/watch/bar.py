@@ -9,9 +9,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
-from ....core.compiled import compiled
+from ....core.compiled import compiled, inner
 from ....core.counts import Floats
 from ..parameters import (
     BOUNDED,
@@ -55,25 +53,25 @@ TINY = 1e-12
 OVERLAP = 1.6  # two steps in a row share a value, so even those of independent rows go together this much
 
 
-@compiled
+@inner
 def normal_bar(surprise: float) -> float:
     """The squared z that a normal variable passes with a chance of exp(-surprise)."""
     return max(2 * surprise - math.log(math.pi * max(surprise, 1.0)), 1.0)
 
 
-@compiled
+@inner
 def student_bar(bar: float, degrees: float) -> float:
     """The squared t that is as unlikely as the squared z `bar`, by Wallace's approximation."""
     return min(degrees * math.expm1(min(bar / max(degrees - 0.5, 0.5), 50.0)), max(HIGHEST_BAR**2, bar))
 
 
-@compiled
+@inner
 def expected_record(n_tries: float) -> float:
     """About the highest of so many normal variables."""
     return math.sqrt(normal_bar(math.log(max(n_tries, 4.0))))
 
 
-@compiled
+@inner
 def margin(record: float, n_seen: float, bar: float, is_dependent: bool, widest: float) -> float:
     """How many times further out than the record news must lie. `record` is in standard deviations."""
     expected = expected_record(n_seen)
@@ -82,13 +80,13 @@ def margin(record: float, n_seen: float, bar: float, is_dependent: bool, widest:
     return max(min(extrapolated, widest), MARGIN * is_dependent)
 
 
-@compiled
+@inner
 def divergence(share: float, expected: float) -> float:
     present = share * math.log(share / expected) if share > TINY else 0.0
     return present + ((1 - share) * math.log((1 - share) / (1 - expected)) if share < 1 - TINY else 0.0)
 
 
-@compiled
+@inner
 def row_variance(signal: Any, mean: float, n_rows: float) -> float:
     if signal.is_flag:
         return max(mean * (1 - mean), 1 / max(n_rows, 4.0))
@@ -96,13 +94,13 @@ def row_variance(signal: Any, mean: float, n_rows: float) -> float:
     return max(signal.squares / n - (signal.total / n) ** 2, TINY)  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def _n_singles(signal: Any, n_rows: float) -> float:
     """Of a number's steps, only those that aren't 0 are counted singly."""
     return max(n_rows if signal.role == STEP else 1.0, signal.count, 1.0)  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def unskewed(signal: Any, z: float, n_rows: float, width: float) -> float:
     """A mean's z as if rows were normal: less on the side of their long tail, by Wilson and Hilferty's cube root."""
     n = _n_singles(signal, n_rows)
@@ -112,7 +110,7 @@ def unskewed(signal: Any, z: float, n_rows: float, width: float) -> float:
     return z if skew < 0.01 else 6 / skew * ((1 + skew * abs(z) / 2) ** (1 / 3) - 1) + skew / 6
 
 
-@compiled
+@inner
 def score(signal: Any, before: float, n_before: float, after: float, n_after: float) -> float:
     """The squared z of the difference of two means, if rows were independent. For a flag, that is the G-test."""
     overlap = _overlap(signal)
@@ -125,13 +123,13 @@ def score(signal: Any, before: float, n_before: float, after: float, n_after: fl
     return 2 * (n_after * divergence(after, both) + n_before * divergence(before, both)) / overlap
 
 
-@compiled
+@inner
 def n_windows(table: Table, s: int, length: int) -> float:
     """How many of the earlier windows fit side by side."""
     return table[WINDOWS + length * PER_LENGTH + COUNT, s] / min(1 << length, 4)  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def stickiness(signal: Any, variance: float, n_rows: float) -> float:
     """How many rows say as much as an independent one, judging by neighbours alone."""
     if signal.role in (STEP, TREND, CHANGED) or not signal.count:
@@ -142,7 +140,7 @@ def stickiness(signal: Any, variance: float, n_rows: float) -> float:
     return (1 + correlation) / max(1 - correlation, 1 / n_rows) if is_clear else 1.0  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def dependence(
     signal: Any, table: Table, s: int, length: int, variance: float, bar: float, move: float
 ) -> tuple[float, float, int]:
@@ -176,7 +174,7 @@ def dependence(
     return excess, swing, known
 
 
-@compiled
+@inner
 def _ratio(
     signal: Any, table: Table, s: int, length: int, variance: float, tested: int, move: float
 ) -> tuple[float, float]:
@@ -188,19 +186,19 @@ def _ratio(
     return own * (TICK << length) / _overlap(signal), 2.5 * math.sqrt(2 / n_seen)
 
 
-@compiled
+@inner
 def _overlap(signal: Any) -> float:
     return OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0
 
 
-@compiled
+@inner
 def _record(table: Table, s: int, length: int, before: float, move: float) -> float:
     """How far earlier windows have gone from the mean, in the direction of a move."""
     base = WINDOWS + length * PER_LENGTH
     return max(table[base + HIGH, s] - before if move > 0 else before - table[base + LOW, s], TINY)  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def window_news(
     signal: Any, table: Table, s: int, length: int, before: float, after: float, surprise: float
 ) -> float:
@@ -251,7 +249,7 @@ def window_news(
     return news
 
 
-@compiled
+@inner
 def mix_news(
     signals: Records,
     table: Table,
@@ -289,7 +287,7 @@ def mix_news(
     return g / (inflation * max(freedom, 1) * (1 - ninth + math.sqrt(bar * ninth)) ** 3)
 
 
-@compiled
+@inner
 def _by_record(
     news: float,
     move: float,
@@ -312,10 +310,16 @@ def _by_record(
 
 @compiled
 def supports(
-    signals: Records, table: Table, before: Floats, n_before: Floats, after: Floats, n_after: int
-) -> Floats:
-    """For each signal, the signed squared z of a mean over `n_after` rows, allowing for its usual swings."""
-    found, length = np.zeros(len(signals)), max(int(math.log2(n_after / TICK) + 0.5), 0)
+    signals: Records,
+    table: Table,
+    before: Floats,
+    n_before: Floats,
+    after: Floats,
+    n_after: int,
+    found: Floats,
+) -> None:
+    """Find for each signal the signed squared z of a mean over `n_after` rows, allowing for its usual swings."""
+    length = max(int(math.log2(n_after / TICK) + 0.5), 0)
     for s in range(len(signals)):
         signal, move = signals[s], after[s] - before[s]
         if (
@@ -338,20 +342,17 @@ def supports(
                 reach = _record(table, s, min(length, known), before[s], move)
                 inflation *= 1 + 3 * (abs(move) * min(growth, 1) <= reach)
             found[s] = math.copysign(plain / inflation, move) * (signal.role != TREND)
-    return found
 
 
 @compiled
-def swings(signals: Records, table: Table) -> Floats:
-    """For each signal, how many rows say as little as one independent row would, at worst."""
-    found = np.ones(len(signals))
+def swings(signals: Records, table: Table, found: Floats) -> None:
+    """Find for each signal how many rows say as little as one independent row would, at worst."""
     for s in range(len(signals)):
         variance = row_variance(signals[s], table[MEAN_NOW, s], table[ROWS, s])
         found[s] = dependence(signals[s], table, s, 0, variance, SUPPORT, 0.0)[1]
-    return found
 
 
-@compiled
+@inner
 def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -> float:
     """How many times the bar one number lies from the earlier ones."""
     bar, swing = normal_bar(surprise), 1.0
@@ -375,7 +376,7 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
     return min(news, (move / max(signal.least, record + 2 * usual_step)) ** 2)  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def longest_usual_run(signal: Any, n_rows: float, surprise: float) -> int:
     """The length from which a flag's run is news."""
     n_runs, n_hits = signal.count, signal.total

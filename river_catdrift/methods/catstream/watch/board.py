@@ -109,7 +109,9 @@ class Board:
     def rearrange(self, sources: list[int], ignored: list[bool]) -> None:
         """Give each slot the column that it had, or with a source of -1 a new one."""
         kept = np.array([*range(FIRST_SLOT), *sources])
-        self.ring, self.odd = self.ring.take(kept, axis=1), self.odd.take(kept, axis=1)
+        self.ring, self.odd = (
+            np.ascontiguousarray(rows.take(kept, axis=1)) for rows in (self.ring, self.odd)
+        )
         self.ring[:, kept < 0], self.odd[:, kept < 0] = MISSING, False
         parts = [
             self.all.cut(c, c + 1) if c >= 0 else Signals.none(IGNORED if is_ignored else UNREAD)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ....core.compiled import compiled
+from ....core.compiled import inner
 from ..parameters import HABIT_DAYS, HOUR_FADE, MARGIN, ODD_HOURS
 from .bar import row_variance
 from .layout import (
@@ -35,7 +35,7 @@ from .layout import (
 )
 
 
-@compiled
+@inner
 def usual_range(signal: Any, table: Table, s: int, hour: int) -> tuple[float, float]:
     """The lowest and highest hourly mean within an hour of this time of day, which allows for summer time."""
     low, high = math.inf, -math.inf
@@ -45,7 +45,7 @@ def usual_range(signal: Any, table: Table, s: int, hour: int) -> tuple[float, fl
     return (0.0, 0.0) if signal.is_flag and low > high else (low, high)
 
 
-@compiled
+@inner
 def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float:
     """How unusual an hourly mean is, from 0 up, signed by its direction."""
     low, high = usual_range(signal, table, s, hour)
@@ -64,7 +64,7 @@ def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float
     return math.copysign(oddness / (1 + is_like_any), mean - high)
 
 
-@compiled
+@inner
 def close_hour(signal: Any, table: Table, s: int, hour: int, next_hour: int, row: int, fewest: float) -> bool:
     """End the hour before `row`. Returns whether the signal fired, for which it needs the `fewest` odd hours."""
     n_rows = table[HOUR_ROWS, s] + row % TICK

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.compiled import compiled, float_of, inlined, token_of
+from ....core.blocks import CELL
+from ....core.compiled import compiled, float_of, inlined, inner, spliced, token_of
 from ....core.tokens import MISSING
 from ..parameters import (
     CLOSED_ROWS,
@@ -65,6 +66,7 @@ from .layout import (
 from .windows import tick
 
 Flags = NDArray[np.bool_]
+_CELL_SIZE = CELL.itemsize
 _FARTHEST = 1e12  # units; the squares must fit a float32
 
 
@@ -84,11 +86,19 @@ def take_row(
     time: float,
 ) -> bool:
     """Take one encoded row. Returns whether the watch needs attention, before or after the row."""
-    words, place = np.frombuffer(cells, np.uint32), heads[0].n_rows % RING
-    for slot in range(len(words) // 3):
-        ring[place, FIRST_SLOT + slot] = np.int64(words[3 * slot + 1]) << 32 | words[3 * slot]
-        odd[place, FIRST_SLOT + slot] = is_odd[lane, words[3 * slot + 2]]
+    place = heads[0].n_rows % RING
+    for slot in range(len(cells) // _CELL_SIZE):
+        ring[place, FIRST_SLOT + slot] = _integer(cells, slot * _CELL_SIZE, 8)
+        odd[place, FIRST_SLOT + slot] = is_odd[lane, _integer(cells, slot * _CELL_SIZE + 8, 4)]
     return _take(heads, columns, signals, table, sums, ring, odd, lane, lead, time)
+
+
+@inlined
+def _integer(data: bytes, start: int, size: int) -> int:
+    value = 0
+    for at in range(size):
+        value |= np.int64(data[np.uint64(start + at)]) << 8 * at
+    return value
 
 
 @compiled
@@ -119,7 +129,7 @@ def take_rows(
     return False
 
 
-@compiled
+@spliced
 def _take(
     heads: Records,
     columns: Records,
@@ -141,9 +151,21 @@ def _take(
     ring[place, IS_AFTER_PAUSE] = gap > PAUSE * head.gap > 0
     ring[place, LABEL], ring[place, FIT] = token_of(float(lane)), token_of(lead)
     ring[place, GAP] = token_of(gap) if gap == gap else MISSING
-    scratch = sums[:0]
+    no_trace = sums[:0]
     if row >= head.read_from and not scan(
-        heads, columns, signals, table, sums, ring, odd, row, row + 1, LABEL, len(columns), True, scratch
+        heads,
+        columns,
+        signals,
+        table,
+        sums,
+        ring,
+        odd,
+        row,
+        row + 1,
+        np.int64(LABEL),
+        len(columns),
+        np.bool_(True),
+        no_trace,
     ):
         return True
     if row % CHUNK == 0:
@@ -248,7 +270,7 @@ def _find(signals: Records, first: int, end: int, key: int) -> int:
     return first if n_left and signals[np.uint64(first)].key == key else -1
 
 
-@compiled
+@inner
 def _find_rounded(signals: Records, first: int, end: int, number: float) -> int:
     """A fraction that went through a float32 is still the same value."""
     for s in range(first, end):
@@ -305,7 +327,7 @@ def _is_first(signal: Any, row: int) -> bool:
     return signal.first_row == row  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def _distance_back(ring: Ring, row: int, c: int) -> int:
     for distance in range(1, NOVEL_ROWS + 1):
         if ring[(row - distance) % RING, c] == ring[row % RING, c]:
@@ -325,7 +347,7 @@ def _note(signal: Any, value: float) -> None:
     signal.high, signal.young_high = max(signal.high, value), max(signal.young_high, value)
 
 
-@compiled
+@inner
 def _judge_run(head: Any, column: Any, signals: Records, table: Table, s: int, row: int) -> None:
     signal, n_rows = signals[s], max(table[ROWS, s], 1.0)
     start = row + 1 - signal.run
@@ -341,7 +363,7 @@ def _judge_run(head: Any, column: Any, signals: Records, table: Table, s: int, r
         head.has_fired = True
 
 
-@compiled
+@inner
 def _rows_to_tell_new(head: Any, column: Any, signals: Records, table: Table, s: int, row: int) -> int:
     """One row with a value never seen is news, unless this stream keeps bringing such values."""
     n_rows, changes = max(table[ROWS, s], 2.0), table[MEAN_NOW, column.first + CHANGED]
@@ -371,7 +393,7 @@ def _is_rare(signal: Any, n_rows: float) -> bool:
     return n_rows < RARE_VALUE * (2 + 2 * signal.stickiness) and signal.count < RARE_VALUE  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def _observe_number(
     head: Any,
     column: Any,

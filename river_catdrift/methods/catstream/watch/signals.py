@@ -142,7 +142,9 @@ class Signals:
         for bound in ("first", "values", "pairs", "end"):
             columns[bound] += shifts
         signals = np.concatenate([part.signals for part in parts], dtype=parts[0].signals.dtype)
-        return cls(columns, signals, np.concatenate([part.table for part in parts], axis=1))
+        return cls(
+            columns, signals, np.ascontiguousarray(np.concatenate([part.table for part in parts], axis=1))
+        )
 
     def span(self, c: int) -> slice:
         return slice(self.columns[c]["first"], self.columns[c]["end"])
@@ -302,13 +304,15 @@ class Signals:
     def supports(self, before: Floats, n_before: Floats, after: Floats, n_after: int) -> Floats:
         """See `bar.supports`."""
         before = np.where(self.signals["is_flag"], before.clip(0, 1), before)
-        return supports(self.signals, self.table, before, n_before, after, n_after)
+        found = np.zeros(len(self.signals))
+        supports(self.signals, self.table, before, n_before, np.ascontiguousarray(after), n_after, found)
+        return found
 
     def longest_swing(self) -> float:
         """In rows. The odd values are left out, since they depend on the clusters."""
-        return float(
-            swings(self.signals, self.table)[~np.isin(self.signals["role"], (ODD, TREND))].max(initial=1)
-        )
+        found, role = np.ones(len(self.signals)), self.signals["role"]
+        swings(self.signals, self.table, found)
+        return float(found[(role != ODD) & (role != TREND)].max(initial=1))
 
     def in_units(self, means: Floats) -> Floats:
         """Means of the signals as the user's numbers."""

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache, partial
 
 import numpy as np
 
 from ....core.blocks import CELL, Block
+from ....core.compiled import entry_point
 from ....core.counts import Floats, Labels
 from ....core.encoder import Encoder
 from ....core.state import stored
@@ -15,6 +17,7 @@ from ....core.tokens import Tokens
 from ....evolution import Event
 from ..parameters import GENERATION_DAYS, GENERATION_ROWS, ODD_HOURS, TESTS_PER_SIGNAL
 from ..states import Fit, States
+from .board import Board
 from .columns import FOR_GOOD, Columns
 from .incidents import Incidents
 from .layout import FIRST_SLOT, NO_HOUR
@@ -23,6 +26,11 @@ from .scan import take_row, take_rows
 _GENERATION_HOURS = 24 * GENERATION_DAYS
 # Numbers near the limit of a float overflow in figures, which then are infinite and raise no alarm.
 _quietly = np.errstate(all="ignore")
+
+
+@cache
+def _take_row() -> Callable[..., bool]:
+    return entry_point(take_row, *Board().arrays, np.zeros((1, 1), bool), b"", 0, 0.0, 0.0)
 
 
 @stored("watch")
@@ -43,6 +51,11 @@ class Watch:
     def _restore(self) -> None:
         self._board = self.columns.board
         self._row_size = len(self.columns.slots) * CELL.itemsize
+        self._take: Callable[[bytes, int, float, float], bool] | None = None
+
+    def _bind(self) -> Callable[[bytes, int, float, float], bool]:
+        self._take = partial(_take_row(), *self._board.arrays, self.columns.is_odd)
+        return self._take
 
     @property
     def rows_per_false_alarm(self) -> float:
@@ -57,7 +70,7 @@ class Watch:
         """Returns whether `attend` must be called."""
         if len(row) != self._row_size:
             self._follow_slots()
-        while take_row(*self._board.arrays, self.columns.is_odd, row, lane, lead, t):  # type: ignore[call-arg]
+        while (self._take or self._bind())(row, lane, lead, t):
             if not self._admit():
                 return True
         return False

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....core.compiled import compiled
+from ....core.compiled import inner
 from .bar import mix_news, normal_bar, window_news
 from .layout import (
     AGE,
@@ -39,13 +39,13 @@ from .layout import (
 )
 
 
-@compiled
+@inner
 def block_row(tier: int, n_rows: int, back: int) -> int:
     """Where the table holds the block that lies `back` blocks before the tier's last complete one."""
     return BLOCKS + tier * N_BLOCKS + ((n_rows // TICK >> tier) - back) % N_BLOCKS
 
 
-@compiled
+@inner
 def tick(
     signals: Records,
     table: Table,
@@ -103,7 +103,7 @@ def tick(
     return has_fired
 
 
-@compiled
+@inner
 def _test_mix(
     signals: Records,
     table: Table,
@@ -137,7 +137,7 @@ def _test_mix(
     return news > 1
 
 
-@compiled
+@inner
 def _learn(table: Table, sums: Table, first: int, end: int, length: int) -> None:
     """A window is learned once it no longer overlaps the one that is tested."""
     span, base = range(np.uint64(first), np.uint64(end)), WINDOWS + length * PER_LENGTH
@@ -157,7 +157,7 @@ def _learn(table: Table, sums: Table, first: int, end: int, length: int) -> None
             table[high, s] = sums[1, s] if sums[1, s] > table[high, s] else table[high, s]
 
 
-@compiled
+@inner
 def _test(
     signals: Records,
     table: Table,
