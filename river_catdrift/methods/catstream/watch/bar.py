@@ -9,9 +9,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
-from ....core.compiled import compiled
+from ....core.compiled import compiled, inner
 from ....core.counts import Floats
 from ..parameters import (
     BOUNDED,
@@ -45,34 +43,35 @@ from .layout import (
     TICK,
     TOTAL,
     TREND,
+    VALUE,
     WINDOWS,
     Records,
     Table,
 )
 
 TINY = 1e-12
-OVERLAP = 1.5  # two steps in a row share a value, so even those of independent rows go together this much
+OVERLAP = 1.6  # two steps in a row share a value, so even those of independent rows go together this much
 
 
-@compiled
+@inner
 def normal_bar(surprise: float) -> float:
     """The squared z that a normal variable passes with a chance of exp(-surprise)."""
     return max(2 * surprise - math.log(math.pi * max(surprise, 1.0)), 1.0)
 
 
-@compiled
+@inner
 def student_bar(bar: float, degrees: float) -> float:
     """The squared t that is as unlikely as the squared z `bar`, by Wallace's approximation."""
     return min(degrees * math.expm1(min(bar / max(degrees - 0.5, 0.5), 50.0)), max(HIGHEST_BAR**2, bar))
 
 
-@compiled
+@inner
 def expected_record(n_tries: float) -> float:
     """About the highest of so many normal variables."""
     return math.sqrt(normal_bar(math.log(max(n_tries, 4.0))))
 
 
-@compiled
+@inner
 def margin(record: float, n_seen: float, bar: float, is_dependent: bool, widest: float) -> float:
     """How many times further out than the record news must lie. `record` is in standard deviations."""
     expected = expected_record(n_seen)
@@ -81,13 +80,13 @@ def margin(record: float, n_seen: float, bar: float, is_dependent: bool, widest:
     return max(min(extrapolated, widest), MARGIN * is_dependent)
 
 
-@compiled
+@inner
 def divergence(share: float, expected: float) -> float:
     present = share * math.log(share / expected) if share > TINY else 0.0
     return present + ((1 - share) * math.log((1 - share) / (1 - expected)) if share < 1 - TINY else 0.0)
 
 
-@compiled
+@inner
 def row_variance(signal: Any, mean: float, n_rows: float) -> float:
     if signal.is_flag:
         return max(mean * (1 - mean), 1 / max(n_rows, 4.0))
@@ -95,13 +94,13 @@ def row_variance(signal: Any, mean: float, n_rows: float) -> float:
     return max(signal.squares / n - (signal.total / n) ** 2, TINY)  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def _n_singles(signal: Any, n_rows: float) -> float:
     """Of a number's steps, only those that aren't 0 are counted singly."""
     return max(n_rows if signal.role == STEP else 1.0, signal.count, 1.0)  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def unskewed(signal: Any, z: float, n_rows: float, width: float) -> float:
     """A mean's z as if rows were normal: less on the side of their long tail, by Wilson and Hilferty's cube root."""
     n = _n_singles(signal, n_rows)
@@ -111,7 +110,7 @@ def unskewed(signal: Any, z: float, n_rows: float, width: float) -> float:
     return z if skew < 0.01 else 6 / skew * ((1 + skew * abs(z) / 2) ** (1 / 3) - 1) + skew / 6
 
 
-@compiled
+@inner
 def score(signal: Any, before: float, n_before: float, after: float, n_after: float) -> float:
     """The squared z of the difference of two means, if rows were independent. For a flag, that is the G-test."""
     overlap = _overlap(signal)
@@ -124,13 +123,13 @@ def score(signal: Any, before: float, n_before: float, after: float, n_after: fl
     return 2 * (n_after * divergence(after, both) + n_before * divergence(before, both)) / overlap
 
 
-@compiled
+@inner
 def n_windows(table: Table, s: int, length: int) -> float:
     """How many of the earlier windows fit side by side."""
     return table[WINDOWS + length * PER_LENGTH + COUNT, s] / min(1 << length, 4)  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def stickiness(signal: Any, variance: float, n_rows: float) -> float:
     """How many rows say as much as an independent one, judging by neighbours alone."""
     if signal.role in (STEP, TREND, CHANGED) or not signal.count:
@@ -141,55 +140,65 @@ def stickiness(signal: Any, variance: float, n_rows: float) -> float:
     return (1 + correlation) / max(1 - correlation, 1 / n_rows) if is_clear else 1.0  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def dependence(
-    signal: Any, table: Table, s: int, length: int, variance: float, bar: float
+    signal: Any, table: Table, s: int, length: int, variance: float, bar: float, move: float
 ) -> tuple[float, float, int]:
     """How much more windows of a length vary than independent rows would make them.
 
     Returns that excess, as a multiple of their variance and times Student's bar; the signal's longest swing in
     rows; and the longest length that is known, or -1. Few windows say little, so shorter ones then fill in.
+    Those have already learned some of the latest window, so its `move` is taken out of them.
     """
     n_rows, known = max(table[ROWS, s], 1.0), -1
     swing = sticky = stickiness(signal, variance, n_rows)
     while known + 1 < N_LENGTHS and n_windows(table, s, known + 1) >= FEWEST_WINDOWS:
         known += 1
-        ratio, noise = _ratio(signal, table, s, known, variance)
-        swing = max(swing, ratio - noise)
+        ratio, noise = _ratio(signal, table, s, known, variance, length, move)
+        swing = max(swing, ratio / (1 + noise))
     if known < 0:
         return 0.0, swing, known
     degrees, reach = max(n_rows / swing, FEWEST_DEGREES), min(length, known)
-    ratio, noise = _ratio(signal, table, s, reach, variance)
-    most = ratio * (1 + noise) - 1
-    excess = student_bar(bar, degrees) * min(sticky - 1, most, (TICK << reach) - 1)
+    ratio, noise = _ratio(signal, table, s, reach, variance, length, move)
+    most, own = ratio * (1 + noise) - 1, ratio - 1
+    # Each length adds what it clearly shows beyond the shorter ones, with the doubt that its few windows leave.
+    shown = min(sticky - 1, (TICK << reach) - 1.0)
+    excess = student_bar(bar, degrees) * shown
     for shorter in range(reach + 1):
-        ratio, noise = _ratio(signal, table, s, shorter, variance)
-        wary = student_bar(bar, min(1.5 * n_windows(table, s, shorter), degrees))
-        excess = max(excess, wary * min(ratio - noise - 1, most))
-    return max(excess, 0.0), swing, known
+        ratio, noise = _ratio(signal, table, s, shorter, variance, length, move)
+        if ratio > (1 + shown) * (1 + noise):
+            excess += student_bar(bar, min(1.5 * n_windows(table, s, shorter), degrees)) * (ratio - 1 - shown)
+            shown = ratio - 1
+    if shown > 0.5:
+        excess = excess * min(max(most, 0.0) / shown, 1.0) + bar * max(own - shown, 0.0)
+    return excess, swing, known
 
 
-@compiled
-def _ratio(signal: Any, table: Table, s: int, length: int, variance: float) -> tuple[float, float]:
-    """The variance of earlier windows over that of independent rows, and by how much chance could raise that."""
-    base = WINDOWS + length * PER_LENGTH
-    ratio = table[base + SQUARES, s] / table[base + COUNT, s] * (TICK << length) / _overlap(signal)
-    return ratio / (1.0 if signal.is_flag else variance), 2.5 * math.sqrt(2 / n_windows(table, s, length))
+@inner
+def _ratio(
+    signal: Any, table: Table, s: int, length: int, variance: float, tested: int, move: float
+) -> tuple[float, float]:
+    """The variance of earlier windows over that of independent rows, and by what share chance could raise that."""
+    base, n_seen = WINDOWS + length * PER_LENGTH, n_windows(table, s, length)
+    own = table[base + SQUARES, s] / table[base + COUNT, s] / (1.0 if signal.is_flag else variance)
+    spoilt = min(max((1 << tested) / (1 << length) - 1, 0) / n_seen, 0.5)
+    own = max(own - spoilt * (1 - spoilt) * move**2 / variance, own / 4)
+    return own * (TICK << length) / _overlap(signal), 2.5 * math.sqrt(2 / n_seen)
 
 
-@compiled
+@inner
 def _overlap(signal: Any) -> float:
     return OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0
 
 
-@compiled
+@inner
 def _record(table: Table, s: int, length: int, before: float, move: float) -> float:
     """How far earlier windows have gone from the mean, in the direction of a move."""
     base = WINDOWS + length * PER_LENGTH
     return max(table[base + HIGH, s] - before if move > 0 else before - table[base + LOW, s], TINY)  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def window_news(
     signal: Any, table: Table, s: int, length: int, before: float, after: float, surprise: float
 ) -> float:
@@ -200,13 +209,13 @@ def window_news(
     if plain < bar * (1 if signal.is_flag else CYCLE_FLOOR * (signal.role != TREND)):
         return 0.0
     variance = row_variance(signal, before, n_before)
-    excess, swing, known = dependence(signal, table, s, length, variance, bar)
+    excess, swing, known = dependence(signal, table, s, length, variance, bar, move)
     # A flag's variance follows from its share, so a window longer than any that is known can be judged too.
     is_known = known >= length or (signal.is_flag and known >= 0 and swing <= 1 << known)
     if not is_known or n_before < FEWEST_SWINGS * swing:
         return 0.0
     own = (
-        variance / width * _ratio(signal, table, s, length, variance)[0] * _overlap(signal)
+        variance / width * _ratio(signal, table, s, length, variance, length, 0.0)[0] * _overlap(signal)
         if known >= length
         else 0.0
     )
@@ -214,6 +223,8 @@ def window_news(
     n_events = (signal.count or table[TOTAL, s] - after * width) if signal.is_flag else math.inf
     is_rare = signal.degrees < NEVER and min(before, 1 - before) * TICK < 1 and width <= 4 * TICK
     excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
+    if signal.role == VALUE:
+        excess = max(excess, 2 * bar * min(signal.stickiness, width))
     news = plain / (student_bar(bar, signal.degrees * max(n_seen, FEWEST_WINDOWS)) + excess)
     # In a cycle, and among steps, rows make up for each other, and windows vary less than independent ones.
     is_even = signal.role == TREND or (not signal.is_flag and own < variance / width / 2)
@@ -238,7 +249,45 @@ def window_news(
     return news
 
 
-@compiled
+@inner
+def mix_news(
+    signals: Records,
+    table: Table,
+    counts: Table,
+    first: int,
+    end: int,
+    length: int,
+    freedom: int,
+    surprise: float,
+) -> float:
+    """How many times the bar the G-test of a window's counts of some values is."""
+    width, bar = TICK << length, normal_bar(surprise + math.log(0.5))
+    g, inflation = 0.0, 1.0
+    for s in range(first, end):
+        share, n_before = table[MEAN_NOW, s], table[ROWS, s] - width
+        for count, n_rows in (
+            (counts[s] + 0.0, width + 0.0),
+            (table[TOTAL, s] - counts[s] + 0.0, n_before + 0.0),
+        ):
+            g += 2 * count * math.log(count / (n_rows * share)) if count > 0.5 else 0.0
+        inflation += (
+            share
+            * dependence(
+                signals[s],
+                table,
+                s,
+                length,
+                row_variance(signals[s], share, n_before),
+                bar,
+                (counts[s] / width - share) * (1 + width / n_before),
+            )[0]
+            / bar
+        )
+    ninth = 2 / (9 * max(freedom, 1))
+    return g / (inflation * max(freedom, 1) * (1 - ninth + math.sqrt(bar * ninth)) ** 3)
+
+
+@inner
 def _by_record(
     news: float,
     move: float,
@@ -261,10 +310,16 @@ def _by_record(
 
 @compiled
 def supports(
-    signals: Records, table: Table, before: Floats, n_before: Floats, after: Floats, n_after: int
-) -> Floats:
-    """For each signal, the signed squared z of a mean over `n_after` rows, allowing for its usual swings."""
-    found, length = np.zeros(len(signals)), max(int(math.log2(n_after / TICK) + 0.5), 0)
+    signals: Records,
+    table: Table,
+    before: Floats,
+    n_before: Floats,
+    after: Floats,
+    n_after: int,
+    found: Floats,
+) -> None:
+    """Find for each signal the signed squared z of a mean over `n_after` rows, allowing for its usual swings."""
+    length = max(int(math.log2(n_after / TICK) + 0.5), 0)
     for s in range(len(signals)):
         signal, move = signals[s], after[s] - before[s]
         if (
@@ -274,10 +329,12 @@ def supports(
             and signal.longest
         ):
             variance = row_variance(signal, before[s], n_before[s])
-            excess, swing, known = dependence(signal, table, s, length, variance, SUPPORT)
+            excess, swing, known = dependence(signal, table, s, length, variance, SUPPORT, move)
             # Beyond the lengths that are known, swings are taken to go on growing.
             growth = n_after / (TICK << min(length, max(known, 0)))
             inflation = 1 + CAUTION * (excess / SUPPORT if known >= 0 else swing - 1) * min(growth, swing)
+            if signal.role == VALUE and signal.count < UNSEEN_BURSTS:
+                inflation = max(inflation, 1 + 2 * min(signal.stickiness, n_after - 1))
             if not signal.is_flag and known >= 0:
                 inflation *= student_bar(SUPPORT, n_windows(table, s, min(length, known))) / SUPPORT
             plain = score(signal, before[s], n_before[s], after[s], n_after)
@@ -285,20 +342,17 @@ def supports(
                 reach = _record(table, s, min(length, known), before[s], move)
                 inflation *= 1 + 3 * (abs(move) * min(growth, 1) <= reach)
             found[s] = math.copysign(plain / inflation, move) * (signal.role != TREND)
-    return found
 
 
 @compiled
-def swings(signals: Records, table: Table) -> Floats:
-    """For each signal, how many rows say as little as one independent row would, at worst."""
-    found = np.ones(len(signals))
+def swings(signals: Records, table: Table, found: Floats) -> None:
+    """Find for each signal how many rows say as little as one independent row would, at worst."""
     for s in range(len(signals)):
         variance = row_variance(signals[s], table[MEAN_NOW, s], table[ROWS, s])
-        found[s] = dependence(signals[s], table, s, 0, variance, SUPPORT)[1]
-    return found
+        found[s] = dependence(signals[s], table, s, 0, variance, SUPPORT, 0.0)[1]
 
 
-@compiled
+@inner
 def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -> float:
     """How many times the bar one number lies from the earlier ones."""
     bar, swing = normal_bar(surprise), 1.0
@@ -306,7 +360,7 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
         mean, variance, degrees = 0.0, signal.squares / max(signal.count, 1.0), signal.count
     else:
         mean, variance = signal.total / signal.count, row_variance(signal, 0.0, 0.0)
-        swing = dependence(signal, table, s, 0, variance, bar)[1]
+        swing = dependence(signal, table, s, 0, variance, bar, 0.0)[1]
         degrees = max(signal.count / swing, FEWEST_DEGREES * (signal.count >= FEWEST_SWINGS * swing))
     move, spread = value - mean, math.sqrt(max(variance, TINY))
     record = max(signal.high - mean if move > 0 else mean - signal.low, TINY)
@@ -314,13 +368,15 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
     # However skewed the past, what lies beyond the widest margin is news.
     is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_BAR * spread)
     news = max(plain / student_bar(bar, degrees), 2.0 * is_far)
-    news = _by_record(news, move, record, spread, max(degrees, 1.0), bar, swing > 2, WIDEST_MARGIN)
+    news = _by_record(
+        news, move, record, spread, max(degrees, 1.0), bar, swing > 2, WIDEST_MARGIN * (1 + (swing < 1.5))
+    )
     # One more step of the usual size is no news.
     usual_step = math.sqrt(signal.steps / max(signal.count, 1.0)) * (signal.role != STEP)
     return min(news, (move / max(signal.least, record + 2 * usual_step)) ** 2)  # type: ignore[no-any-return]
 
 
-@compiled
+@inner
 def longest_usual_run(signal: Any, n_rows: float, surprise: float) -> int:
     """The length from which a flag's run is news."""
     n_runs, n_hits = signal.count, signal.total

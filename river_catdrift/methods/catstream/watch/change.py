@@ -63,6 +63,8 @@ class Change:
         self.after, n_before = trace.mean(axis=0), counts - len(trace)
         self.before = (totals - trace.sum(axis=0)) / np.maximum(n_before, 1)
         self.strengths = everything.supports(self.before, n_before, self.after, len(trace))
+        # How often a value changes mostly follows from the shares, which say it more plainly.
+        self.strengths[everything.signals["role"] == CHANGED] /= 2
 
     def strength(self, c: int, role: int) -> float:
         """Of the strongest of a column's signals that have this role."""
@@ -128,7 +130,9 @@ class Change:
         for c in covered:
             span, name = everything.span(c), self.columns.name(c)
             for s, (role, key) in enumerate(everything.signals[["role", "key"]][span].tolist(), span.start):
-                if role in (VALUE, LEVEL) or (c in moves and (role, key) == (moves[c].role, moves[c].key)):
+                if role in (VALUE, LEVEL, CHANGED) or (
+                    c in moves and (role, key) == (moves[c].role, moves[c].key)
+                ):
                     before[name, role, key], after[name, role, key] = means[0][s], means[1][s]
         return before, after
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ....core.compiled import compiled
+from ....core.compiled import inner
 from ..parameters import HABIT_DAYS, HOUR_FADE, MARGIN, ODD_HOURS
 from .bar import row_variance
 from .layout import (
     BY_HOURS,
     CHANGED,
+    HIGH,
     HOUR_HIGH,
     HOUR_LATEST,
     HOUR_LOW,
@@ -20,6 +21,7 @@ from .layout import (
     HOUR_YOUNG_LOW,
     HOURS,
     LEVEL,
+    LOW,
     MEAN_NOW,
     NO_HOUR,
     OPEN,
@@ -28,11 +30,12 @@ from .layout import (
     STEP,
     TICK,
     VALUE,
+    WINDOWS,
     Table,
 )
 
 
-@compiled
+@inner
 def usual_range(signal: Any, table: Table, s: int, hour: int) -> tuple[float, float]:
     """The lowest and highest hourly mean within an hour of this time of day, which allows for summer time."""
     low, high = math.inf, -math.inf
@@ -42,7 +45,7 @@ def usual_range(signal: Any, table: Table, s: int, hour: int) -> tuple[float, fl
     return (0.0, 0.0) if signal.is_flag and low > high else (low, high)
 
 
-@compiled
+@inner
 def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float:
     """How unusual an hourly mean is, from 0 up, signed by its direction."""
     low, high = usual_range(signal, table, s, hour)
@@ -53,10 +56,15 @@ def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float
     if signal.is_flag and high == 0 and signal.active_hours < HABIT_DAYS * 3:
         return 0.0
     spread = math.sqrt(row_variance(signal, table[MEAN_NOW, s], table[ROWS, s]))
-    return math.copysign(min(beyond / (high - low + spread / 4), 1.0 if signal.is_flag else 2.0), mean - high)
+    oddness = min(beyond / (high - low + spread / 4), 1.0 if signal.is_flag else 2.0)
+    # Where this time of day is like any other, the windows are the better judge.
+    is_like_any = (
+        high - low > 0.7 * (table[WINDOWS + HIGH, s] - table[WINDOWS + LOW, s]) and not signal.is_flag
+    )
+    return math.copysign(oddness / (1 + is_like_any), mean - high)
 
 
-@compiled
+@inner
 def close_hour(signal: Any, table: Table, s: int, hour: int, next_hour: int, row: int, fewest: float) -> bool:
     """End the hour before `row`. Returns whether the signal fired, for which it needs the `fewest` odd hours."""
     n_rows = table[HOUR_ROWS, s] + row % TICK

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+
+import numpy as np
 
 from ....core.state import stored
 from ....evolution import Event, Finding
@@ -11,13 +12,13 @@ from ..parameters import KNOWN_HOURS, KNOWN_ROWS, LASTING, PATIENCE, RARE, STEAD
 from ..states import States
 from .alarms import Alarm, judge_again, rest, stands, take_alarms
 from .announce import drift_of, recovery_of
-from .change import Change, Move
+from .change import Change, Move, Profile
 from .columns import Columns
 from .explain import findings_of, hourly_finding
 from .incident import Incident
-from .layout import BY_HOURS, BY_WINDOW, LABEL, ODD, TICK, VALUE
+from .layout import BY_HOURS, BY_WINDOW, LABEL, ODD, TICK
 from .past import Past
-from .together import broken_pair
+from .together import broken_pair, have_shares_moved
 
 _SLOW_ROWS = 64  # a window that is no shorter may only carry on an earlier change
 _COMING_BACK = 2.0  # log odds, from which it is worth waiting for a recovery
@@ -30,9 +31,9 @@ class Incidents:
         self.open: list[Incident] = []
         self.past = Past()
         self.n_told = 0
-        self.trends: dict[
-            Hashable, tuple[Move, int]
-        ] = {}  # an attribute's last lasting move, and when it settled
+        self.headings: list[
+            tuple[Profile, int]
+        ] = []  # how the last lasting changes moved, and when they settled
 
     def next_check(self) -> float:
         return min((incident.next_check for incident in self.open), default=math.inf)
@@ -65,7 +66,7 @@ class Incidents:
             return []
         incident = self._open(change, {c: moves[c] for c in findings}, lead)
         incident.is_gradual = dating is lead and lead.onset.is_gradual
-        if self._only_carries_on(lead, incident.moves[0]):
+        if self._only_carries_on(lead, incident):
             columns.restart_clusters(onset)
             return []
         self.past.recall(incident)
@@ -77,6 +78,8 @@ class Incidents:
         for incident in [incident for incident in self.open if incident.next_check <= n_rows]:
             end, odds = incident.end(columns)
             incident.plan(n_rows)
+            if self._may_move_mixture(incident):
+                self._cover_mixture(incident, Change(columns, incident.onset))
             if incident.is_over(columns, end, odds):
                 events += self._recover(incident, end)
             elif incident.is_routine and end - incident.onset > 2 * incident.usual_rows + PATIENCE:
@@ -114,6 +117,8 @@ class Incidents:
             time=board.time_of(change.onset),
             row=board.n_rows - 1,
             moves=list(moves.values()),
+            calm_from=columns.tracks[LABEL].calm_from,
+            may_be_of_mixture=columns.do_clusters_mingle(change.onset, 1 / 8),
         )
         is_independent = columns.part(next(iter(moves))).longest_swing() < 1.5
         is_one_of_many = (
@@ -121,28 +126,42 @@ class Incidents:
         )
         incident.is_exceptional = lead.how != BY_HOURS and not is_one_of_many
         incident.is_clear = lead.is_new_value or abs(lead.by) >= 2 or is_independent
-        covered = list(moves)
-        have_shares_moved = change.strength(LABEL, VALUE) >= SUPPORT and (len(moves) > 1 or lead.c == LABEL)
-        if (have_shares_moved or incident.moves[0].role == ODD) and columns.do_clusters_mingle(
-            change.onset, 1 / 4
-        ):
-            steady = [c for c in columns.watched() if columns.part(c).longest_swing() <= STEADY_ROWS]
-            incident.is_of_mixture = set(moves) <= set(steady) and 2 * len(steady) > len(columns.watched())
-            covered += [c for c in steady if c not in moves and incident.is_of_mixture]
-        incident.before, incident.after = change.profiles(moves, covered)
-        for c in covered:
+        incident.before, incident.after = change.profiles(moves, list(moves))
+        for c in moves:
             incident.cover(columns, c)
+        if lead.is_of_clusters or self._may_move_mixture(incident):
+            self._cover_mixture(incident, change, is_sure=lead.is_of_clusters)
         incident.plan(board.n_rows)
         self.open.append(incident)
         return incident
 
-    def _only_carries_on(self, lead: Alarm, move: Move) -> bool:
-        """Whether a slow change goes on in the direction of the last one."""
-        if lead.how != BY_WINDOW or lead.n_rows < _SLOW_ROWS or move.attribute not in self.trends:
-            return False
-        last, settled = self.trends[move.attribute]
-        is_same = (last.role, last.key, last.direction) == (move.role, move.key, move.direction)
-        return is_same and lead.onset.row - settled <= max(lead.n_rows, LASTING // 2)
+    def _may_move_mixture(self, incident: Incident) -> bool:
+        is_open = incident.may_be_of_mixture and not incident.is_of_mixture
+        return is_open and have_shares_moved(self.columns, incident.calm_from, incident.onset)
+
+    def _cover_mixture(self, incident: Incident, change: Change, *, is_sure: bool = False) -> None:
+        """When the clusters' shares move, every column that tells them apart does, though few show it at once."""
+        columns, everything = self.columns, self.columns.board.all
+        watched = columns.watched()
+        n_moved = sum(np.abs(change.strengths[everything.span(c)]).max() >= SUPPORT for c in watched)
+        if not incident.may_be_of_mixture or not (is_sure or n_moved > 1):
+            return
+        others = [c for c in watched if not columns.tracks[c].is_in_incident]
+        steady = [c for c in others if columns.part(c).longest_swing() <= 2 * STEADY_ROWS]
+        incident.is_of_mixture = incident.may_be_of_mixture = 4 * (len(others) - len(steady)) <= len(watched)
+        for c in steady if incident.is_of_mixture else ():
+            incident.cover(columns, c)
+        before, after = change.profiles({}, steady * incident.is_of_mixture)
+        incident.before, incident.after = before | incident.before, after | incident.after
+
+    def _only_carries_on(self, lead: Alarm, incident: Incident) -> bool:
+        """Whether a slow change goes on in the direction of one that has just become the new normal."""
+        moves = incident.heading(clearest=True)
+        return (lead.how == BY_WINDOW and lead.n_rows >= _SLOW_ROWS) and any(
+            incident.onset - settled <= max(lead.n_rows, LASTING // 2)
+            and sum(heading.get(key, 0) * move > 0 for key, move in moves.items()) > 0.7 * len(moves)
+            for heading, settled in self.headings
+        )
 
     def _tell(
         self,
@@ -183,11 +202,13 @@ class Incidents:
 
     def _settle(self, incident: Incident, stop: int | None = None) -> None:
         columns = self.columns
+        if stop is None:
+            covered = list(incident.covered(columns))
+            incident.after |= Change(columns, incident.onset).profiles({}, covered)[1]
         if incident.number:
             self.past.note_lasting(incident, columns.slots)
-        self.trends = {name: trend for name, trend in self.trends.items() if name in columns.slots}
-        self.trends |= {move.attribute: (move, columns.board.n_rows) for move in incident.moves}
+        self.headings = [*self.headings[-2:], (incident.heading(), columns.board.n_rows)]
         self.open.remove(incident)
         # With times, a daily routine is learned as such. Without, each of its turns is a drift.
-        is_learned = incident.is_routine and not math.isnan(incident.time)
+        is_learned = incident.is_routine and incident.time is not None
         incident.settle(columns, stop, is_learned=is_learned or not incident.is_exceptional)

@@ -77,6 +77,7 @@ _RULES = (
     "unit",
     "least",
     "degrees",
+    "stickiness",
     "shortest",
     "longest",
 )
@@ -141,7 +142,9 @@ class Signals:
         for bound in ("first", "values", "pairs", "end"):
             columns[bound] += shifts
         signals = np.concatenate([part.signals for part in parts], dtype=parts[0].signals.dtype)
-        return cls(columns, signals, np.concatenate([part.table for part in parts], axis=1))
+        return cls(
+            columns, signals, np.ascontiguousarray(np.concatenate([part.table for part in parts], axis=1))
+        )
 
     def span(self, c: int) -> slice:
         return slice(self.columns[c]["first"], self.columns[c]["end"])
@@ -267,12 +270,32 @@ class Signals:
             for name in _MOMENTS[1:]:
                 signals[name][steps] *= signals["count"][steps] / np.maximum(n[steps], 1)
 
-        has_moved = signals["is_flag"] & (np.abs(np.sqrt(new.clip(0)) - np.sqrt(old.clip(0))) > 0.1)
         for name in _MOMENTS:
-            signals[name][has_moved] = 0
+            signals[name][~numbers] = 0  # runs are learned anew
+        self.widen(trace)
         signals["first_row"][trace.any(axis=0)] = LONG_AGO
         table[HOURS:] = blank(1, 0)[1][HOURS:]
         signals["first_hour"], signals["n_hours"], signals["active_hours"] = NO_HOUR, 0, 0
+
+    def widen(self, trace: Floats) -> None:
+        """Make the ranges of single numbers and of windows take in the rows of `trace`."""
+        signals, windows, sums = (
+            self.signals,
+            by_length(self.table),
+            np.pad(trace.cumsum(axis=0), ((1, 0), (0, 0))),
+        )
+        for names, fields, extreme in (
+            (("low", "young_low"), [LOW, YOUNG_LOW], np.minimum),
+            (("high", "young_high"), [HIGH, YOUNG_HIGH], np.maximum),
+        ):
+            for name in names:
+                signals[name] = np.where(
+                    signals["is_flag"], signals[name], extreme(signals[name], extreme.reduce(trace))
+                )
+            for length in range((len(trace) // TICK).bit_length()):
+                width = TICK << length
+                means = (sums[width::TICK] - sums[:-width:TICK]) / width
+                windows[length, fields] = extreme(windows[length, fields], extreme.reduce(means))
 
     def add_rows(self, trace: Floats) -> None:
         self.table[TOTAL] += trace.sum(axis=0)
@@ -281,13 +304,15 @@ class Signals:
     def supports(self, before: Floats, n_before: Floats, after: Floats, n_after: int) -> Floats:
         """See `bar.supports`."""
         before = np.where(self.signals["is_flag"], before.clip(0, 1), before)
-        return supports(self.signals, self.table, before, n_before, after, n_after)
+        found = np.zeros(len(self.signals))
+        supports(self.signals, self.table, before, n_before, np.ascontiguousarray(after), n_after, found)
+        return found
 
     def longest_swing(self) -> float:
         """In rows. The odd values are left out, since they depend on the clusters."""
-        return float(
-            swings(self.signals, self.table)[~np.isin(self.signals["role"], (ODD, TREND))].max(initial=1)
-        )
+        found, role = np.ones(len(self.signals)), self.signals["role"]
+        swings(self.signals, self.table, found)
+        return float(found[(role != ODD) & (role != TREND)].max(initial=1))
 
     def in_units(self, means: Floats) -> Floats:
         """Means of the signals as the user's numbers."""
@@ -339,7 +364,7 @@ def _set_rules(signals: Records, c: int, reading: Reading) -> None:
     signals["origin"][role == LEVEL], signals["unit"][is_number] = reading.origin, reading.unit
     signals["least"][is_number] = reading.least / reading.unit
     signals["degrees"] = NEVER if c in (LABEL, FIT) else np.where(is_number, NUMBER_DEGREES, FLAG_DEGREES)
-    signals["degrees"][role == ODD], signals["least"][role == TREND] = NEVER, 0
+    signals["degrees"][role == ODD] = NEVER
     if c == LABEL:
         signals["has_runs"], signals["longest"] = False, np.where(role == VALUE, signals["longest"], 0)
     elif c == FIT:

@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache, partial
 
 import numpy as np
 
 from ....core.blocks import CELL, Block
+from ....core.compiled import entry_point
 from ....core.counts import Floats, Labels
 from ....core.encoder import Encoder
 from ....core.state import stored
-from ....core.tokens import Tokens, as_floats
+from ....core.tokens import Tokens
 from ....evolution import Event
 from ..parameters import GENERATION_DAYS, GENERATION_ROWS, ODD_HOURS, TESTS_PER_SIGNAL
 from ..states import Fit, States
+from .board import Board
 from .columns import FOR_GOOD, Columns
 from .incidents import Incidents
-from .layout import FIRST_SLOT, NO_HOUR, TIME
+from .layout import FIRST_SLOT, NO_HOUR
 from .scan import take_row, take_rows
 
 _GENERATION_HOURS = 24 * GENERATION_DAYS
+# Numbers near the limit of a float overflow in figures, which then are infinite and raise no alarm.
+_quietly = np.errstate(all="ignore")
+
+
+@cache
+def _take_row() -> Callable[..., bool]:
+    return entry_point(take_row, *Board().arrays, np.zeros((1, 1), bool), b"", 0, 0.0, 0.0)
 
 
 @stored("watch")
@@ -42,6 +51,11 @@ class Watch:
     def _restore(self) -> None:
         self._board = self.columns.board
         self._row_size = len(self.columns.slots) * CELL.itemsize
+        self._take: Callable[[bytes, int, float, float], bool] | None = None
+
+    def _bind(self) -> Callable[[bytes, int, float, float], bool]:
+        self._take = partial(_take_row(), *self._board.arrays, self.columns.is_odd)
+        return self._take
 
     @property
     def rows_per_false_alarm(self) -> float:
@@ -56,7 +70,7 @@ class Watch:
         """Returns whether `attend` must be called."""
         if len(row) != self._row_size:
             self._follow_slots()
-        while take_row(*self._board.arrays, self.columns.is_odd, row, lane, lead, t):  # type: ignore[call-arg]
+        while (self._take or self._bind())(row, lane, lead, t):
             if not self._admit():
                 return True
         return False
@@ -74,17 +88,25 @@ class Watch:
                 self.needs_attention = stopped
                 return board.n_rows - start
 
+    @_quietly
     def attend(self, states: States) -> list[Event]:
         board, events = self._board, []
         if board.head["has_fired"]:
             events += self.incidents.on_alarms(states)
         events += self.incidents.check(states)
-        if board.n_rows >= self.columns.next_reading():
-            self.columns.read_again()
-        self._forget()
-        self._plan()
+        self.look_after()
         return events
 
+    @_quietly
+    def look_after(self) -> None:
+        """Keep the signals suited to the columns, and let the old past go."""
+        if self._board.n_rows >= self.columns.next_reading():
+            self.columns.read_again()
+        self.columns.measure_stickiness()
+        self._forget()
+        self._plan()
+
+    @_quietly
     def adopt(self, fit: Fit) -> None:
         self.columns.adopt(fit)
         self._plan()
@@ -94,20 +116,11 @@ class Watch:
         self._follow_slots()
         return self._board.tokens(slice(FIRST_SLOT, None), self._board.oldest)
 
-    def core(self) -> dict[str, Any]:
-        return {
-            "n_rows": self._board.n_rows,
-            "tokens": self.latest(),
-            "times": as_floats(self._board.tokens(TIME, self._board.oldest)),
-            "past": [],
-            "open": [],
-            "n_incidents": self.incidents.n_told,
-        }
-
     def _follow_slots(self) -> None:
         self.columns.follow_slots()
         self._restore()
 
+    @_quietly
     def _admit(self) -> bool:
         """Add the signal that the loop stopped for, if that is why it stopped."""
         head = self._board.head
@@ -115,6 +128,7 @@ class Watch:
             return False
         head["unknown"] = -1
         self.columns.admit(c)
+        self.columns.measure_stickiness()
         self._plan()
         return True
 
@@ -137,6 +151,7 @@ class Watch:
         head, n_rows, step = self._board.head, self._board.n_rows, GENERATION_ROWS // 8
         n_tested = self.columns.n_tested()
         head["surprise"] = math.log(self.rate * TESTS_PER_SIGNAL * n_tested)
+        head["mix_surprise"] = math.log(self.rate * TESTS_PER_SIGNAL)
         head["odd_hours"] = ODD_HOURS * max(math.log(n_tested, 6), 1)
         head["due"] = min(
             self.incidents.next_check(), self.columns.next_reading(), n_rows // step * step + step
