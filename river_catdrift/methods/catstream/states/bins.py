@@ -140,7 +140,7 @@ def _clear_gaps(distinct: Floats, counts: NDArray[Any]) -> Labels:
     )
     n_below, n_above = totals[above] - totals[start], totals[stop] - totals[above]
     is_dense = (n_below + n_above >= max(totals[-1] / 16, 2 * _NEIGHBOURS)) & (stop - start >= _NEIGHBOURS)
-    return above[is_dense & (np.minimum(n_below, n_above) >= p.SMALLEST)]
+    return np.flatnonzero(is_dense & (np.minimum(n_below, n_above) >= p.SMALLEST)) + 1
 
 
 def _ends(distinct: Floats, cuts: Labels, room: float) -> Floats:

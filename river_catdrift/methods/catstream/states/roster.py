@@ -109,7 +109,7 @@ class Roster:
         """The clusters that had no rows before `row`."""
         return [id for id, first in zip(fit.ids, self.first_seen.tolist()) if first >= row]
 
-    def to_forget(self, lifetimes: Floats) -> Labels:
+    def to_forget(self, lifetimes: NDArray[Any]) -> Labels:
         """The dormant lanes that must make room: those that had the fewest rows for the time they have been away."""
         last_seen = self._last_seen(self.open_lanes())
         worth = lifetimes[:-1] / (last_seen.max() - last_seen[:-1] + 1)
@@ -175,7 +175,7 @@ class Roster:
     def _faded(self, n_rows: int) -> Floats:
         return self.recent * math.exp(-n_rows / _SHARE_ROWS)
 
-    def clusters(self, fit: Fit, groups: list[int], visits: Visits, latest: Labels) -> dict[int, Cluster]:
+    def clusters(self, fit: Fit, groups: list[int], visits: Visits, latest: NDArray[np.uint8]) -> dict[int, Cluster]:
         """`latest` are the lanes of the rows that haven't been added to the window yet."""
         lanes = np.concatenate([self.open_lanes(), latest])
         dormant = self.dormant & (np.bincount(latest, minlength=fit.n_lanes) < _RETURN_ROWS)

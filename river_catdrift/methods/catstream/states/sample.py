@@ -50,7 +50,7 @@ class Rows:
     @property
     def follows(self) -> NDArray[np.bool_]:
         """Whether each row came right after the one before it here."""
-        return np.diff(self.numbers, prepend=-2) == 1
+        return np.equal(np.diff(self.numbers, prepend=self.numbers[:1]), 1)
 
 
 @stored("sample")

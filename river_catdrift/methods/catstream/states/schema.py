@@ -98,9 +98,8 @@ def _is_measured(numbers: Floats, distinct: Floats, runs: Labels) -> bool:
     if len(distinct) > min(p.FEW_VALUES, max(len(numbers) / 3, 4)):
         return True
     steps = np.abs(np.diff(distinct.searchsorted(numbers)))[runs[1:] == runs[:-1]]
-    return len(distinct) >= p.FEW_STEPS - 2 and np.count_nonzero(steps > 1) <= (
-        1 - p.ONE_WAY
-    ) * np.count_nonzero(steps)
+    n_leaps, n_steps = int((steps > 1).sum()), int((steps > 0).sum())
+    return len(distinct) > 3 and n_leaps <= (1 - p.ONE_WAY) * n_steps
 
 
 def _is_same(new: Codebook, old: Codebook) -> bool:

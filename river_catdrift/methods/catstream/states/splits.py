@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +69,7 @@ def measured(rows: Sequence, found: Estimate, model: int) -> Split | None:
 
     # Halves that last. Among many attributes that each last by themselves, no one cut is the state.
     saved = _saved_by_order(found, model)
-    lasting = saved / max(np.count_nonzero(rows.follows), n * (1 - 1 / p.STRETCH)) / unit
+    lasting = saved / max(int(rows.follows.sum()), n * (1 - 1 / p.STRETCH)) / unit
     n_rivals = (persistence(rows) ** 2 * np.minimum(-layout.by_attribute(xlogx(overall)) / unit, 1)).sum()
     credit = min(p.RIVALS * (1 + max(together, 0)) / (n_rivals + 1e-9), 1) ** 2
 
@@ -86,7 +87,7 @@ def measured(rows: Sequence, found: Estimate, model: int) -> Split | None:
     )
 
 
-def entropy(sizes: Floats) -> float:
+def entropy(sizes: NDArray[Any]) -> float:
     """Of all the rows together, in nats."""
     return float(xlogx(sizes.sum()) - xlogx(sizes).sum())
 

@@ -73,7 +73,7 @@ def _one_way(numbers: Floats, runs: Labels, was: str | None) -> str | None:
     share, n_turns = _forward(steps[is_seen] if is_telling else steps, len(distinct))
     if len(moved) > 2 * p.FEW_VALUES:  # comparing further apart forgives rows that come a little out of order
         strides = ranks[moved[4:]] - ranks[moved[:-4]]
-        share = max(share, np.mean(strides > 0), np.mean(strides < 0))
+        share = max(share, float(np.mean(strides > 0)), float(np.mean(strides < 0)))
     if share < (p.UNIQUE if is_known else p.ONE_WAY):
         return was if is_known and not is_telling else None
     if not n_turns:
