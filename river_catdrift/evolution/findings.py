@@ -35,6 +35,8 @@ class Finding:
         - "stuck", "flapping": the share of rows in which the value changed.
         - "rate": a counter's mean step, or the mean number of seconds between rows.
         - "order": the share of rows that hold the second of the pair `value`, after a row that held the first.
+
+        A step that is missing, that spans a pause, or with which a counter starts over, counts as the one before it.
     before_rows, after_rows
         The rows that each figure rests on, as the first row and the one past the last.
     given

@@ -21,6 +21,7 @@ from ..parameters import (
     FEWEST_SWINGS,
     FEWEST_WINDOWS,
     HIGHEST_BAR,
+    HIGHEST_ROW_BAR,
     MARGIN,
     MEAN_MARGIN,
     SUPPORT,
@@ -60,9 +61,9 @@ def normal_bar(surprise: float) -> float:
 
 
 @inner
-def student_bar(bar: float, degrees: float) -> float:
+def student_bar(bar: float, degrees: float, highest: float = HIGHEST_BAR) -> float:
     """The squared t that is as unlikely as the squared z `bar`, by Wallace's approximation."""
-    return min(degrees * math.expm1(min(bar / max(degrees - 0.5, 0.5), 50.0)), max(HIGHEST_BAR**2, bar))
+    return min(degrees * math.expm1(min(bar / max(degrees - 0.5, 0.5), 50.0)), max(highest**2, 2 * bar))
 
 
 @inner
@@ -86,7 +87,7 @@ def divergence(share: float, expected: float) -> float:
     return present + ((1 - share) * math.log((1 - share) / (1 - expected)) if share < 1 - TINY else 0.0)
 
 
-@inner
+@compiled
 def row_variance(signal: Any, mean: float, n_rows: float) -> float:
     if signal.is_flag:
         return max(mean * (1 - mean), 1 / max(n_rows, 4.0))
@@ -366,8 +367,8 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
     record = max(signal.high - mean if move > 0 else mean - signal.low, TINY)
     plain = (move / spread if signal.role == STEP else unskewed(signal, move / spread, 0.0, 1.0)) ** 2
     # However skewed the past, what lies beyond the widest margin is news.
-    is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_BAR * spread)
-    news = max(plain / student_bar(bar, degrees), 2.0 * is_far)
+    is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_ROW_BAR * spread)
+    news = max(plain / student_bar(bar, degrees, HIGHEST_ROW_BAR), 2.0 * is_far)
     news = _by_record(
         news, move, record, spread, max(degrees, 1.0), bar, swing > 2, WIDEST_MARGIN * (1 + (swing < 1.5))
     )
@@ -388,7 +389,7 @@ def longest_usual_run(signal: Any, n_rows: float, surprise: float) -> int:
     spread = math.sqrt((signal.squares - (n_runs - UNSEEN_RUNS) * mean**2) / (n_runs + UNSEEN_RUNS))
     record = signal.high - mean
     # Lengths are taken to follow a gamma law, whose cube root is normal.
-    t, variation = math.sqrt(student_bar(bar, n_runs - 1)), min(spread / mean, 1.5) / 3
+    t, variation = math.sqrt(student_bar(bar, n_runs - 1, HIGHEST_ROW_BAR)), min(spread / mean, 1.5) / 3
     reach = max(
         mean * ((1 - variation**2 + t * variation) ** 3 - 1),
         record * margin(record / spread, n_runs, bar, True, WIDEST_MARGIN),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ....core.compiled import inner
+from ....core.compiled import compiled, inner
 from ..parameters import HABIT_DAYS, HOUR_FADE, MARGIN, ODD_HOURS
 from .bar import row_variance
 from .layout import (
@@ -35,7 +35,7 @@ from .layout import (
 )
 
 
-@inner
+@compiled
 def usual_range(signal: Any, table: Table, s: int, hour: int) -> tuple[float, float]:
     """The lowest and highest hourly mean within an hour of this time of day, which allows for summer time."""
     low, high = math.inf, -math.inf

@@ -1,0 +1,105 @@
+"""One change is one drift, and its end is told: as a recovery, or as a drift if it had become the new normal."""
+
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.alerts import faults
+from river_catdrift import drift
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+MONDAY = 1772409600
+TIMES = MONDAY + 60.0 * faults.ROW
+
+
+def events_of(t=TIMES, **columns):
+    detector = drift.CatDrift()
+    detector.update_many(pd.DataFrame(columns), t=t)
+    return [event for event in detector.events if event.type in ("drift", "recovered")]
+
+
+def during(*spans):
+    return sum((start <= faults.ROW) & (stop > faults.ROW) for start, stop in spans).astype(bool)
+
+
+def mains(*spans):
+    return (230 + faults.wandering(np.random.default_rng(0)) - 15 * during(*spans)).round(1)
+
+
+def test_a_fault_in_several_columns_is_one_drift_and_one_recovery():
+    fault = during((5000, 5100))
+    told, over = events_of(
+        volts=mains((5000, 5100)), alarm=fault, pump=np.where(np.roll(fault, 5), "off", "on")
+    )
+    assert {found.attribute for found in told.findings} == {"volts", "alarm"}
+    assert (told.row, told.onset, told.severity) == (5000, 5000, "high")
+    assert told.onset_time == dt.datetime(2026, 3, 5, 11, 20, tzinfo=dt.UTC)
+    assert (over.type, over.incident, over.onset) == ("recovered", told.incident, 5000)
+    assert 5100 <= over.end <= 5105 < over.row < 5200
+
+
+@pytest.mark.parametrize("column", [during, mains])
+def test_a_rare_fault_is_told_every_time(column):
+    spans = [(3000, 3040), (4700, 4710), (9100, 9200), (11_000, 11_030)]
+    events = events_of(x=column(*spans))
+    assert [event.type for event in events] == ["drift", "recovered"] * len(spans)
+    assert [(d.row, over.end) for d, over in zip(events[::2], events[1::2])] == spans
+    assert [d.severity for d in events[::2]] == ["high", "medium", "medium", "medium"]
+    assert [d.incident for d in events[::2]] == [over.incident for over in events[1::2]] == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("column", [during, mains])
+def test_leaving_a_new_normal_is_a_drift_too(column):
+    there, back, again = events_of(x=column((4000, 5500), (9000, 12_000)))
+    assert [event.type for event in (there, back, again)] == ["drift"] * 3
+    assert [event.onset for event in (there, back, again)] == [4000, 5500, 9000]
+    assert [event.seen_before for event in (there, back, again)] == [None, 0, 4000]
+
+
+def test_a_ramp_is_one_drift():
+    (told,) = events_of(temperature=faults.LISTED["fridge warms"][1](np.random.default_rng(0)))
+    assert told.gradual
+    assert "temperature has been rising since" in str(told)
+
+
+def test_a_leak_during_another_incident_is_told():
+    events = events_of(volts=mains((5000, 5300)), leak=during((5200, 5201)))
+    assert [(d.row, d.findings[0].attribute) for d in events if d.type == "drift"] == [
+        (5000, "volts"),
+        (5200, "leak"),
+    ]
+
+
+def test_what_keeps_coming_becomes_routine_until_it_lasts():
+    spans = [(start, start + 5) for start in (3000, 3300, 3750, 4000, 4400, 4900)]
+    told = [e for e in events_of(door=during(*spans, (6000, 6300))) if e.type == "drift" and not e.routine]
+    assert [d.onset for d in told] == [3000, 3300, 3750, 6000]
+
+
+def test_day_and_night_are_learned_when_rows_have_times():
+    is_night = (TIMES % 86400 < 8 * 3600) & (faults.ROW > 600)
+    told = [event for event in events_of(lights=is_night) if event.type == "drift"]
+    assert told[-1].row < 4 * 1440
+
+
+def test_rows_and_batches_of_any_size_give_the_same_events():
+    rng = np.random.default_rng(0)
+    late = np.where(faults.ROW > 3000, faults.modes(rng), None)
+    frame = pd.DataFrame(
+        {"volts": mains((2000, 2100), (4000, 5000)), "user": faults.users(rng), "late": late}
+    )[:6000]
+    results = []
+    for size in (1, 97, 6000):
+        detector, events = drift.CatDrift(), []
+        for start in range(0, len(frame), size):
+            if size == 1:
+                detector.update(frame.iloc[start].to_dict(), t=TIMES[start])
+            else:
+                detector.update_many(frame[start : start + size], t=TIMES[: len(frame)][start : start + size])
+            events += [event for event in detector.events if event.type in ("drift", "recovered")]
+        results.append(events)
+    assert len(results[0]) >= 5
+    assert results[0] == results[1] == results[2]
