@@ -156,3 +156,12 @@ def test_a_backlog_has_no_times(size):
 def test_our_own_outage_is_no_pause_of_the_device_and_a_brief_one_costs_no_time():
     assert heard((BEAT, []), ([1830, 1890], [(1150, 1800)]))[20:] == [None, 1890]
     assert heard((BEAT, []), ([1200, 1260], [(1150, 1153)]))[20:] == [1200, 1260]
+
+
+def test_times_that_begin_late_are_no_change():
+    """As when a source turns out to be live, or a model from before there were times goes on."""
+    rng, detector, time = random.Random(0), drift.CatDrift(), MONDAY
+    for row in range(1200):
+        time += rng.choice([2, 2, 2, 4])
+        detector.update({"door": rng.choice(["open", "shut"])}, t=time if row >= 560 else None)
+    assert detector.drifts == []

@@ -44,15 +44,14 @@ def core_of_format_1(engine: dict[str, Any], unpack: Callable[[Any], Any]) -> di
     newest = [*(part[0] for part in recent["unsettled"]), waiting.tokens]
     latest = stacked([recent["tokens"], *newest], width)[-_MAX_RUNS:]
     repeats = np.append(recent["repeats"], np.ones(sum(map(len, newest)), np.uint16))[-_MAX_RUNS:]
-    lanes = np.concatenate(
-        [
-            *roster["window_lanes"],
-            *(lanes for _, lanes in unpack(engine["block"])),
-            np.rint(fit["costs"] * _SCALE)[:, waiting.codes].sum(axis=2).argmin(axis=0),
-        ],
-        dtype=np.intp,
-    )
-    rows = _each_row(latest, repeats, [schema["set_aside"].get(name) for name in slots])
+    waiting_lanes = np.rint(fit["costs"] * _SCALE)[:, waiting.codes].sum(axis=2).argmin(axis=0)
+    in_block = [lanes for _, lanes in unpack(engine["block"])]
+    lanes = np.concatenate([*roster["window_lanes"], *in_block, waiting_lanes], dtype=np.intp)
+    run_lanes = np.concatenate([recent["lanes"], *(part[2] for part in recent["unsettled"]), waiting_lanes])
+    reasons, id_of = [schema["set_aside"].get(name) for name in slots], np.array([*fit["ids"], -1], np.int32)
+    rows = _each_row(latest, repeats, reasons)
+    # A row of the sample stands for many, which didn't share its id.
+    sample = np.where([reason == _IDS for reason in reasons], MISSING, widened(memory["tokens"], width))
     return core | {
         "types": schema["declared"],
         "n_rows": n_rows,
@@ -64,14 +63,12 @@ def core_of_format_1(engine: dict[str, Any], unpack: Callable[[Any], Any]) -> di
             "clusters": _clusters(roster, fit["ids"], lanes),
             "next_id": roster["next_id"],
             "set_aside": schema["set_aside"],
-            "onsets": [drift.onset for drift in core["drifts"]],
-            "n_sampled": engine["schedule"][1]["last"],
-            "sample_tokens": widened(memory["tokens"], width),
-            "sample_clusters": np.array([*fit["ids"], -1], np.int32)[memory["lanes"]],
+            "sample_tokens": sample,
+            "sample_clusters": id_of[memory["lanes"]],
             "sample_weights": memory["settled"],
-            "sample_visits": memory["visits"],
-            "latest_tokens": latest,
-            "latest_repeats": repeats,
+            "latest_tokens": rows,
+            "latest_repeats": np.ones(len(rows), np.uint16),
+            "latest_clusters": id_of[run_lanes[-_MAX_RUNS:]].repeat(repeats)[-_MAX_ROWS:],
         },
         "watch": {
             "n_rows": n_rows,
