@@ -121,7 +121,7 @@ def pack(root: object, names: dict[str, list[str]] | None = None) -> Any:
         return tag, {name: visit(value) for name, value in fields.items()}
 
     def plain(item: Any) -> Any:
-        kind = type(item)
+        kind: type = type(item)
         if kind in _TAGS:
             own = _declared(kind)[0] or vars(item)
             return tagged(_TAGS[kind], {name: getattr(item, name) for name in own if name[0] != "_"})
