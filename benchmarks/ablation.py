@@ -6,6 +6,8 @@ import numpy as np
 
 from river_catdrift.methods.catstream.states import bins, cuts, fitting, merit, parameters, sample, schema, splits
 
+from river_catdrift.methods.catstream.watch import Watch
+
 from . import states
 from .common import arguments, table
 from .made_up_states import STREAMS, is_solved
@@ -38,7 +40,7 @@ MECHANISMS = {
     "A split must be clear": setting(CLEAR_RATIO=1e-9),
     "Far apart": setting(APART=NEVER),
     "A value of its own": replacing(merit, "_has_own_value", lambda *_: False),
-    "Coming and going apart": setting(TIMING=NEVER),
+    "Coming and going apart": setting(TIMED_SHARE=NEVER, TIMED_RATIO=NEVER),
     "Moving in step": replacing(merit, "_moves", lambda *_: False),
     "Hysteresis": setting(HYSTERESIS=1),
     "Plain states": replacing(fitting, "plain_states", lambda rows, labels, codebook: labels),
@@ -49,7 +51,7 @@ MECHANISMS = {
 
 
 def scores(data, is_quick):
-    n_seeds = 1 if is_quick else 2
+    n_seeds = 1 if is_quick else 3
     means = [
         np.mean(found, axis=0)
         for found in (
@@ -62,6 +64,11 @@ def scores(data, is_quick):
     return [*("{:.3f} / {:.3f} / {:.1f}".format(*mean) for mean in means), ", ".join(unsolved)]
 
 
+def without_the_watch():
+    """No drift is told, so that the scores are the states' own."""
+    return mock.patch.object(Watch, "learn_block", lambda self, block, *_: len(block))
+
+
 def rows(args):
     yield "Nothing", *scores(args.data, args.quick)
     for name, switch_off in MECHANISMS.items():
@@ -70,4 +77,5 @@ def rows(args):
 
 
 if __name__ == "__main__":
-    table(["Switched off", "real feeds", "tables", "the five sets", "made-up streams that fail"], rows(arguments(__doc__)))
+    with without_the_watch():
+        table(["Switched off", "real feeds", "tables", "the five sets", "made-up streams that fail"], rows(arguments(__doc__)))

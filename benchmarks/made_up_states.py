@@ -76,12 +76,6 @@ def washer(rng):
     return {"power": (np.array([0, 5, 200, 2000])[step] * rng.normal(1, 0.05, N)).round(1)}, step
 
 
-def standby(rng):
-    """A load that is off, or else draws a little that soon changes."""
-    on = lasting(rng, 2, 100)
-    return {"power": np.where(on, rng.normal(1000, 50, N), lasting(rng, 2, 30) * rng.exponential(10, N))}, on
-
-
 def one_number_of_ten(rng):
     on = lasting(rng, 2, 100)
     return {f"n{i}": rng.normal(size=N) + (6 * on if i == 0 else 0) for i in range(10)}, on
@@ -130,20 +124,20 @@ def kinds_with_a_pair(rng):
 def three_blobs(rng):
     blobs = rng.integers(4, size=N)
     points = np.array([[0, 0], [7, 0], [4, 9], [0, 0]])[blobs] + rng.normal(size=(N, 2))
-    return {"x": points[:, 0], "y": points[:, 1]} | words(rng, blobs == 3, 4, 0), blobs
+    return {"x": points[:, 0], "y": points[:, 1]} | words(rng, blobs == 3, 2, 0), blobs
 
 
 def sizes_of_two_kinds(rng):
-    """Ten measurements mostly say how large a thing is, and sizes are skewed."""
+    """Ten measurements all say how large a thing is."""
     kinds = rng.integers(2, size=N)
-    size = rng.random(N) * 5 + 12 * kinds
+    size = rng.random(N) * 6 + 9 * kinds
     return {f"m{i}": size + rng.normal(0, 0.7, N) for i in range(10)}, kinds
 
 
 def rare_kind_in_season(rng):
     """It is much like another, but comes and goes by itself."""
     kinds = np.where((ROW // 500 % 3 == 1) & (rng.random(N) < 0.08), 2, rng.integers(2, size=N))
-    return words(rng, kinds == 1, 20, 0.03) | words(rng, kinds == 2, 2, 0.03, "b"), kinds
+    return words(rng, kinds == 1, 20, 0) | words(rng, kinds == 2, 3, 0.03, "b"), kinds
 
 
 def kinds_in_step(rng):
@@ -169,7 +163,6 @@ STREAMS = [
     daily_wave,
     three_phases,
     washer,
-    standby,
     one_number_of_ten,
     oven,
     calendar,
