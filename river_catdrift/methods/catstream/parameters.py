@@ -22,12 +22,12 @@ FEWEST_RUNS = 4  # before their lengths say what is usual
 FEWEST_SWINGS = 4.0  # that the past must span, before its level is known
 FEWEST_DEGREES = 12.0  # of freedom, however slowly a signal wanders
 HIGHEST_BAR, HIGHEST_ROW_BAR = (
-    9.0,
+    10.0,
     20.0,
 )  # standard deviations of windows and of rows, however little is known
 MARGIN, WIDEST_MARGIN = 1.3, 3.0  # news is this much further out than the record, and more with heavy tails
 MEAN_MARGIN = 1.35  # the widest for the mean of a number, which may not rest on one row
-CYCLE_FLOOR = 0.25  # of the bar for independent rows must be passed, however even a number's cycle is
+CYCLE_FLOOR = 0.4  # of the bar for independent rows must be passed, however even a number's cycle is
 BOUNDED, BOUNDED_TRIES = (
     0.6,
     100,

@@ -17,6 +17,8 @@ from .layout import (
     CHANGED,
     COUNTER,
     FIT,
+    HOUR_HIGH,
+    HOUR_LOW,
     LABEL,
     LEVEL,
     MEAN_NOW,
@@ -28,8 +30,10 @@ from .layout import (
     TICK,
     TREND,
     VALUE,
+    by_hour,
 )
 from .onset import Onset, find_onset, find_onset_of_mix
+from .signals import Signals
 
 _WITHOUT_OUTLIER = 0.6  # of a window's move must be left without its most extreme row
 
@@ -83,6 +87,8 @@ def _alarm(columns: Columns, c: int, s: int) -> Alarm:
         by = math.copysign(by, history.sums[-1, LEVEL] - usual)
         onset = find_onset(history, LEVEL, usual, False, math.copysign(1, by), length)
         return Alarm(c, LEVEL, LEVEL, how, length, by, onset, baseline=(first, usual))
+    if how == BY_HOURS and role == LEVEL and _is_odd_at_any_hour(columns, part, c, length):
+        how, length = BY_WINDOW, n_rows - onset.row
     if how == BY_WINDOW:
         history = columns.history(c)
         first, start = int(history.edges[0]), history.edge_from(onset.row)
@@ -96,6 +102,13 @@ def _alarm(columns: Columns, c: int, s: int) -> Alarm:
         if c == LABEL and not onset.is_gradual:
             onset = find_onset_of_mix(history, part.signals["role"] == VALUE, usual, reach)
     return Alarm(c, s, role, how, length, by, onset, bool(role == VALUE and signal["first_row"] >= onset.row))
+
+
+def _is_odd_at_any_hour(columns: Columns, part: Signals, c: int, n_rows: int) -> bool:
+    """Then it is the level that has changed, and not the routine."""
+    board, hours = columns.board, by_hour(part.table)[..., LEVEL]
+    mean = board.trace(part, c, max(board.n_rows - 1 - n_rows, board.oldest))[:, LEVEL].mean()
+    return not hours[:, HOUR_LOW].min() <= mean <= hours[:, HOUR_HIGH].max()
 
 
 def stands(columns: Columns, alarm: Alarm) -> bool:

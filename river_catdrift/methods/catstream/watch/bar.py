@@ -102,13 +102,17 @@ def _n_singles(signal: Any, n_rows: float) -> float:
 
 
 @inner
-def unskewed(signal: Any, z: float, n_rows: float, width: float) -> float:
-    """A mean's z as if rows were normal: less on the side of their long tail, by Wilson and Hilferty's cube root."""
+def skewed_bar(signal: Any, bar: float, move: float, n_rows: float, width: float) -> float:
+    """A mean's bar is higher on the side of its rows' long tail, by Wilson and Hilferty's cube."""
+    if signal.is_flag:
+        return bar
     n = _n_singles(signal, n_rows)
     mean, variance = signal.total / n, row_variance(signal, 0.0, n_rows)
     skew = (signal.cubes / n - 3 * mean * variance - mean**3) / variance**1.5
-    skew = min(skew * math.copysign(1, z) / math.sqrt(width), 3.0)
-    return z if skew < 0.01 else 6 / skew * ((1 + skew * abs(z) / 2) ** (1 / 3) - 1) + skew / 6
+    skew = min(skew * math.copysign(1, move) / math.sqrt(width / _overlap(signal)), 3.0)
+    return (
+        bar if not skew > 0.01 else (2 / skew * ((1 + skew * (math.sqrt(bar) - skew / 6) / 6) ** 3 - 1)) ** 2
+    )
 
 
 @inner
@@ -117,7 +121,7 @@ def score(signal: Any, before: float, n_before: float, after: float, n_after: fl
     overlap = _overlap(signal)
     if not signal.is_flag:
         variance = overlap * row_variance(signal, before, n_before) * (1 / n_after + 1 / n_before)
-        return unskewed(signal, (after - before) / math.sqrt(variance), n_before, n_after / overlap) ** 2
+        return (after - before) ** 2 / variance
     both = (before * n_before + after * n_after) / (n_before + n_after)
     if not TINY < both < 1 - TINY:
         return 0.0
@@ -226,7 +230,8 @@ def window_news(
     excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
     if signal.role == VALUE:
         excess = max(excess, 2 * bar * min(signal.stickiness, width))
-    news = plain / (student_bar(bar, signal.degrees * max(n_seen, FEWEST_WINDOWS)) + excess)
+    wary = student_bar(bar, signal.degrees * max(n_seen, FEWEST_WINDOWS))
+    news = plain / (skewed_bar(signal, wary, move, n_before, float(width)) + excess)
     # In a cycle, and among steps, rows make up for each other, and windows vary less than independent ones.
     is_even = signal.role == TREND or (not signal.is_flag and own < variance / width / 2)
     if is_even:
@@ -334,6 +339,7 @@ def supports(
             # Beyond the lengths that are known, swings are taken to go on growing.
             growth = n_after / (TICK << min(length, max(known, 0)))
             inflation = 1 + CAUTION * (excess / SUPPORT if known >= 0 else swing - 1) * min(growth, swing)
+            inflation += skewed_bar(signal, SUPPORT, move, n_before[s], float(n_after)) / SUPPORT - 1
             if signal.role == VALUE and signal.count < UNSEEN_BURSTS:
                 inflation = max(inflation, 1 + 2 * min(signal.stickiness, n_after - 1))
             if not signal.is_flag and known >= 0:
@@ -365,16 +371,30 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
         degrees = max(signal.count / swing, FEWEST_DEGREES * (signal.count >= FEWEST_SWINGS * swing))
     move, spread = value - mean, math.sqrt(max(variance, TINY))
     record = max(signal.high - mean if move > 0 else mean - signal.low, TINY)
-    plain = (move / spread if signal.role == STEP else unskewed(signal, move / spread, 0.0, 1.0)) ** 2
+    wary = student_bar(bar, degrees, HIGHEST_ROW_BAR)
+    wary = wary if signal.role == STEP else skewed_bar(signal, wary, move, 0.0, 1.0)
     # However skewed the past, what lies beyond the widest margin is news.
     is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_ROW_BAR * spread)
-    news = max(plain / student_bar(bar, degrees, HIGHEST_ROW_BAR), 2.0 * is_far)
+    news = max((move / spread) ** 2 / wary, 2.0 * is_far)
     news = _by_record(
         news, move, record, spread, max(degrees, 1.0), bar, swing > 2, WIDEST_MARGIN * (1 + (swing < 1.5))
     )
     # One more step of the usual size is no news.
     usual_step = math.sqrt(signal.steps / max(signal.count, 1.0)) * (signal.role != STEP)
     return min(news, (move / max(signal.least, record + 2 * usual_step)) ** 2)  # type: ignore[no-any-return]
+
+
+@inner
+def note_reach(signal: Any, table: Table, s: int) -> None:
+    """A slow ramp drags the records along, so a number is also held against how far it could go some time ago."""
+    mean, variance = signal.total / max(signal.count, 1.0), row_variance(signal, 0.0, 0.0)
+    record = max(signal.high - mean, mean - signal.low)
+    reach = max(HIGHEST_BAR * math.sqrt(variance), WIDEST_MARGIN * record, 2 * signal.least)
+    is_known = signal.count >= FEWEST_SWINGS * max(
+        dependence(signal, table, s, 0, variance, 1.0, 0.0)[1], TICK
+    )
+    signal.centres[1], signal.reaches[1] = signal.centres[0], signal.reaches[0]
+    signal.centres[0], signal.reaches[0] = mean, reach if is_known else math.inf
 
 
 @inner
@@ -387,6 +407,7 @@ def longest_usual_run(signal: Any, n_rows: float, surprise: float) -> int:
     stay = min(max(n_hits / n_rows, 0.5), (n_hits - n_runs + 2) / (n_hits + 2), 1 - 1e-6)
     mean, bar = n_hits / n_runs, normal_bar(surprise)
     spread = math.sqrt((signal.squares - (n_runs - UNSEEN_RUNS) * mean**2) / (n_runs + UNSEEN_RUNS))
+    spread = max(spread, mean) if spread > 0.6 * mean else spread  # irregular runs have no memory
     record = signal.high - mean
     # Lengths are taken to follow a gamma law, whose cube root is normal.
     t, variation = math.sqrt(student_bar(bar, n_runs - 1, HIGHEST_ROW_BAR)), min(spread / mean, 1.5) / 3

@@ -157,7 +157,7 @@ class Board:
         n_rows, some = self.n_rows, self.all.cut(c, c + 1)
         edge = max(since, self.oldest)
         if since < edge:
-            edge = -(-edge // CHUNK) * CHUNK
+            edge = (edge // CHUNK + 1) * CHUNK
         edges, blocks, tier = np.arange(edge, n_rows + 1), list[int](), CHUNK_TIER
         older: list[int] = []
         while tier < N_TIERS and edge - (size := TICK << tier) >= since:

@@ -16,6 +16,7 @@ from ..parameters import (
     FEWEST_RUNS,
     FIRST_READING,
     GENERATION_ROWS,
+    KNOWN_ROWS,
     MAX_VALUES,
     MINGLING,
     NOVEL_ROWS,
@@ -139,13 +140,15 @@ class Columns:
         present, alike = (np.bincount(owners, is_value * means**power, len(columns)) for power in (1, 2))
         varying = np.flatnonzero(columns["kind"] == CATEGORY)
         changed = columns["first"][varying] + CHANGED
-        varying, changed = (
-            part[everything.table[TOTAL, changed] >= FEWEST_RUNS] for part in (varying, changed)
-        )
+        n_changes = everything.table[TOTAL, changed]
         own = (present - alike / np.maximum(present, 1e-9))[varying] / np.maximum(means[changed], 1e-9) - 1
-        own = np.minimum(own * (own > 1), STICKIEST)
+        is_known, is_early = n_changes >= FEWEST_RUNS, (n_changes > 0) & (n_changes < FEWEST_RUNS)
+        own = np.minimum(own * (own > 1), STICKIEST)[is_known]
         stickiness = np.full(len(columns), np.median(own) if len(own) > 2 else 0.0)
-        stickiness[varying] = own
+        # While many of a young stream's columns are still making their first moves, one more is to be expected.
+        if self.board.n_rows < KNOWN_ROWS and is_early.sum() > max(len(varying) / 20, FEWEST_RUNS):
+            stickiness[:] = self.board.n_rows
+        stickiness[varying[is_known]] = own
         everything.signals["stickiness"] = stickiness[owners]
 
     def admit(self, c: int) -> None:
@@ -204,6 +207,9 @@ class Columns:
         start = max(
             start, board.oldest, min(track.born + NOVEL_ROWS, board.n_rows // 2) * (reading.kind == MANY)
         )
+        if c == GAP:  # times may begin late
+            is_timed = board.tokens(c, start) != MISSING
+            start += int(is_timed.argmax()) if is_timed.any() else len(is_timed)
         track.learned_from, track.calm_from = start, max(track.calm_from, start)
         track.resolution = reading.resolution
         self._plan(c, reading.kind)

@@ -74,6 +74,8 @@ def _finding(columns: Columns, c: int, move: Move, onset: int, alarm: Alarm | No
 def figures(columns: Columns, c: int, move: Move, before: tuple[int, int], after: tuple[int, int]) -> Finding:
     """What a move's signal measures, in two spans of rows."""
     board, part, kind = columns.board, columns.part(c), columns.kind(c)
+    if before[0] == board.oldest < before[1] - 1:  # that row has no step
+        before = before[0] + 1, before[1]
     in_ring = before[0] >= board.oldest
     latest = board.tokens(c, max(after[0], board.oldest), after[1])
     latest, role = latest[latest != MISSING], move.role

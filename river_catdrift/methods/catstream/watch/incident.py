@@ -45,6 +45,7 @@ class Incident:
     is_exceptional: bool = True  # if it is brief, it is kept out of what is usual
     is_clear: bool = False  # it passed the bar by far, or its columns are so steady that the bar is sure
     is_of_mixture: bool = False  # the clusters' shares moved, and took the columns with them
+    is_stirring: bool = False  # and they have moved again
     first: int = 0  # the row that names its regime
     before: Profile = field(default_factory=dict)
     after: Profile = field(default_factory=dict)
@@ -98,8 +99,11 @@ class Incident:
         return split_score(series, onset - start, bool(part.signals[alarm.s]["is_flag"])) < SEPARATE
 
     def plan(self, n_rows: int) -> None:
+        """When to look again. A mixture can wait, as its labels raise an alarm when it moves."""
         age = n_rows - self.onset
         self.next_check = n_rows + min(max(age // 4, TICK), 4 * TICK)
+        if self.is_of_mixture and not self.is_stirring:
+            self.next_check = max(self.next_check, min(n_rows + 3 * age + PATIENCE, self.onset + LASTING))
 
     def is_lasting(self, n_rows: int) -> bool:
         return n_rows >= max(self.onset + LASTING, self.row + LASTING // 4)

@@ -92,6 +92,10 @@ class Incidents:
         columns = self.columns
         for incident in reversed(self.open):
             if alarm.is_of_clusters:
+                incident.is_stirring, incident.next_check = (
+                    True,
+                    min(incident.next_check, columns.board.n_rows + TICK),
+                )
                 return not self._has_moved_on(incident, alarm) and not rest(columns, alarm, LASTING // 8)
             if not incident.explains(columns, alarm):
                 continue

@@ -110,6 +110,12 @@ SIGNAL = np.dtype(
         ("high", "f8"),
         ("young_low", "f8"),
         ("young_high", "f8"),
+        (
+            "centres",
+            "f8",
+            2,
+        ),  # a number's mean and furthest reach, as they were one and two rings of rows ago
+        ("reaches", "f8", 2),
         ("origin", "f8"),  # a number is held as its distance from here, in units
         ("unit", "f8"),
         ("least", "f8"),  # a smaller move is too small to matter
@@ -144,6 +150,7 @@ def blank(n_signals: int, row: int) -> tuple[Records, Table]:
     signals["first_row"], signals["last_row"], signals["first_hour"] = LONG_AGO, LONG_AGO, NO_HOUR
     signals["low"] = signals["young_low"] = np.inf
     signals["high"] = signals["young_high"] = -np.inf
+    signals["reaches"] = np.inf
     signals["shortest"], signals["longest"], signals["test_from"] = 1, NEVER, row
     table[[AGE, ROWS, HOUR_ROWS]] = -(row % TICK)
     table[IS_FLAG] = 1

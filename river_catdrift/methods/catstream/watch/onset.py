@@ -12,7 +12,7 @@ from ....core.counts import Floats
 from .board import History
 from .layout import RING
 
-_RAMP_ROWS, _RAMP_LEAD = 64, 1.08  # a ramp is at least this long, and explains this much more than a step
+_RAMP_ROWS, _RAMP_LEAD = 64, 1.02  # a ramp is at least this long, and explains this much more than a step
 _RAREST = 1e-5  # of shares
 
 

@@ -15,6 +15,7 @@ from ..parameters import (
     FEWEST_COUNTS,
     GAUGES,
     HEAVY_SHARE,
+    HIGHEST_ROW_BAR,
     LEAST_RATE,
     LEAST_STEPS,
     MAX_VALUES,
@@ -117,6 +118,11 @@ def _of_numbers(numbers: Floats, levels: Floats, words: Tokens, values: Tokens, 
     rests = values[by_size][is_rest] if len(levels) > FEW_NUMBERS else values[:0]
     stillness = 1 - len(moves) / max(len(steps), 1)
     smallest = float(np.diff(levels).min())
+    least = LEAST_STEPS * smallest * stillness**2 * (len(levels) > 2 or 0 not in levels)
+    if (
+        len(moves) < FEWEST_COUNTS and (levels % 1).any() and 0 not in levels
+    ):  # its usual step is not known yet
+        least = max(least, min(LEAST_RATE * abs(origin) / 2, HIGHEST_ROW_BAR * float(np.ptp(levels))))
     return Reading(
         MEASURE,
         np.union1d(words, rests),
@@ -124,7 +130,7 @@ def _of_numbers(numbers: Floats, levels: Floats, words: Tokens, values: Tokens, 
         unit=float(np.median(np.abs(numbers[numbers != origin] - origin)))
         if (numbers != origin).any()
         else smallest,
-        least=LEAST_STEPS * smallest * stillness**2 * (len(levels) > 2 or 0 not in levels),
+        least=least,
         resolution=resolution(numbers, 8 * _LAST_MOVES),
     )
 

@@ -20,6 +20,7 @@ from ..parameters import (
     PAUSE,
     RARE_VALUE,
     REPEAT_ROWS,
+    STICKIEST,
 )
 from .bar import longest_usual_run, row_news
 from .hours import close_hour
@@ -27,6 +28,7 @@ from .layout import (
     ABSENT,
     BY_ROW,
     BY_RUN,
+    BY_WINDOW,
     CATEGORY,
     CHANGED,
     CHUNK,
@@ -376,7 +378,7 @@ def _rows_to_tell_new(head: Any, column: Any, signals: Records, table: Table, s:
             and _is_rare(signals[value], table[TOTAL, value])
         )
     is_closed = head.strays[0] < row // 4 and n_rare < 2
-    if signals[s].role == VALUE:
+    if signals[s].role == VALUE and signals[s].stickiness <= STICKIEST:
         if signals[s].run == 1 and not is_constant:
             head.strays[0], head.strays[1] = head.strays[1], row
         if (n_rows >= CLOSED_ROWS and (is_closed or is_constant)) or (
@@ -453,6 +455,10 @@ def _add(
                 signal.fired, signal.fired_rows, signal.fired_by = BY_ROW, 1, news if is_up else -news
                 head.has_fired = True
                 return
+            off = (value - signal.centres[1]) / signal.reaches[1]
+            if abs(off) > 1:
+                signal.fired, signal.fired_rows, signal.fired_by = BY_WINDOW, RING // 2, off
+                head.has_fired = True
     _note(signal, value)
 
 

@@ -239,7 +239,7 @@ class Signals:
 
     def listen(self, n_rows: int) -> None:
         """Test again, but nothing that began before the row `n_rows`."""
-        self.signals["test_from"], self.signals["muted_until"] = n_rows, 0
+        self.signals["test_from"], self.signals["muted_until"], self.signals["reaches"] = n_rows, 0, np.inf
 
     def move_to(self, trace: Floats, n_rows: int) -> None:
         """Make the rows of `trace` the usual level. The swings that are known move along with it."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ....core.compiled import inner
-from .bar import mix_news, normal_bar, window_news
+from .bar import mix_news, normal_bar, note_reach, window_news
 from .layout import (
     AGE,
     BLOCKS,
@@ -18,6 +18,7 @@ from .layout import (
     HOUR_ROWS,
     HOUR_SUM,
     IS_FLAG,
+    LEVEL,
     LOW,
     MEAN_NOW,
     N_BLOCKS,
@@ -25,6 +26,7 @@ from .layout import (
     N_TIERS,
     OPEN,
     PER_LENGTH,
+    RING,
     ROWS,
     SCALE,
     SQUARES,
@@ -83,6 +85,10 @@ def tick(
         for s in span:
             table[whole, s] = table[later, s] + table[earlier, s]
         n_tiers += 1
+
+    for s in range(first, end if n_rows % RING == 0 else first):
+        if signals[s].role == LEVEL:
+            note_reach(signals[s], table, s)
 
     has_fired = False
     for length in range(min(n_tiers + 2, N_LENGTHS)):
