@@ -36,7 +36,7 @@ MECHANISMS = {
     "Many lasting attributes are rivals": setting(RIVALS=NEVER),
     "Discounting chance": setting(OPTIMISM=0, COPIED_OPTIMISM=0),
     "One cloud stays whole": setting(ONE_CLOUD=0),
-    "Two clouds are clear": setting(TWO_CLOUDS=NEVER),
+    "Two clouds are far apart": setting(TWO_CLOUDS=NEVER),
     "A split must be clear": setting(CLEAR_RATIO=1e-9),
     "Far apart": setting(APART=NEVER),
     "A value of its own": replacing(merit, "_has_own_value", lambda *_: False),
@@ -46,7 +46,6 @@ MECHANISMS = {
     "Plain states": replacing(fitting, "plain_states", lambda rows, labels, codebook: labels),
     "Cuts at a lasting value": replacing(cuts, "_foretold", lambda levels, follows, n_codes: np.zeros(n_codes)),
     "Barring contradictions": setting(SURE_ROWS=NEVER),
-    "Close calls follow recent shares": setting(SWAY=0),
 }
 
 
@@ -66,7 +65,7 @@ def scores(data, is_quick):
 
 def without_the_watch():
     """No drift is told, so that the scores are the states' own."""
-    return mock.patch.object(Watch, "learn_block", lambda self, block, *_: len(block))
+    return mock.patch.multiple(Watch, learn_block=lambda self, block, *_: len(block), adopt=lambda *_: None)
 
 
 def rows(args):

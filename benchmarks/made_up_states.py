@@ -97,7 +97,7 @@ def rare_lasting_value(rng):
     """It comes beside attributes that say far more."""
     on, is_lost = lasting(rng, 2, 100), (ROW // 10 == 150) | (ROW // 10 == 300) | (ROW // 10 == 450)
     on[is_lost] = 0
-    return words(rng, on, 8, 0) | {"link": np.where(is_lost, "lost", "fine")}, np.where(is_lost, 2, on)
+    return words(rng, on, 20, 0.3) | {"link": np.where(is_lost, "lost", "fine")}, np.where(is_lost, 2, on)
 
 
 def twenty_flags(rng):
@@ -124,7 +124,7 @@ def kinds_with_a_pair(rng):
 def three_blobs(rng):
     blobs = rng.integers(4, size=N)
     points = np.array([[0, 0], [7, 0], [4, 9], [0, 0]])[blobs] + rng.normal(size=(N, 2))
-    return {"x": points[:, 0], "y": points[:, 1]} | words(rng, blobs == 3, 2, 0), blobs
+    return {"x": points[:, 0], "y": points[:, 1]} | words(rng, blobs == 3, 4, 0), blobs
 
 
 def sizes_of_two_kinds(rng):

@@ -12,15 +12,13 @@ from numpy.typing import NDArray
 from ....core.codebook import Codebook, Codes
 from ....core.costs import CostTable
 from ....core.counts import Floats, Labels
+from ....core.jit import jit
 from ....core.memo import Memo, capacity_for
 from ....core.state import stored
 from ....evolution import Trait
 from ....evolution.clusters import name_from
-from . import parameters as p
 
 SCALE = 128
-
-_Judgement = tuple[tuple[int, float], tuple[int, ...] | None]
 
 
 @stored("fit")
@@ -44,7 +42,7 @@ class Fit:
     def _restore(self) -> None:
         self._table = CostTable(self.costs.astype(np.float64), SCALE)
         capacity = capacity_for(len(self.codebook.attributes)) if self.codebook.is_plain() else 0
-        self._rows: Memo[bytes, _Judgement] = Memo(capacity)
+        self._rows: Memo[bytes, tuple[int, float]] = Memo(capacity)
 
     @property
     def n_lanes(self) -> int:
@@ -75,26 +73,37 @@ class Fit:
 
     def verdict(self, row: bytes) -> tuple[int, float]:
         """A row's lane, and its lead: the nats by which the best cluster beats the last lane."""
-        return (self._rows.get(row) or self.judge(row))[0]
+        verdict = self._rows.get(row)
+        if verdict is None:
+            costs = self._table.of_row(row)
+            best = min(costs[:-1] or costs)
+            lane = costs.index(best) if best <= costs[-1] else len(costs) - 1
+            verdict = self._rows.keep(row, (lane, (costs[-1] - best) / SCALE))
+        return verdict
 
     def verdicts(self, costs: NDArray[Any]) -> tuple[Labels, Floats]:
         """`verdict` for rows with these `costs_of`."""
-        best = costs[:, : max(len(self.ids), 1)].min(axis=1)
-        return costs.argmin(axis=1), np.subtract(costs[:, -1], best, dtype=np.float64) / SCALE
+        return _judge(costs, self.limits)[:2]
 
-    def judge(self, row: bytes) -> _Judgement:
-        """A row's verdict, and its costs if they are close enough for the clusters' shares to matter."""
-        judgement = self._rows.get(row)
-        if judgement is None:
-            costs = self._table.of_row(row)
-            ranked = sorted(costs)
-            lane = costs.index(ranked[0])
-            fits = lane < len(self.ids)
-            lead = (costs[-1] - ranked[0 if fits or not self.ids else 1]) / SCALE
-            close = fits and ranked[1] - ranked[0] <= p.SWAY * SCALE
-            judgement = self._rows.keep(row, ((lane, lead), costs if close else None))
-        return judgement
+    def placed(self, costs: NDArray[Any]) -> tuple[Labels, NDArray[np.bool_]]:
+        """The lanes of rows with these `costs_of`, and whether each fits its lane poorly."""
+        return _judge(costs, self.limits)[::2]
 
     def outlier_score(self, row: bytes) -> float:
         lead = self.verdict(row)[1]
         return 0.5 - 0.5 * lead / (abs(lead) + 5)
+
+
+@jit
+def _judge(costs: NDArray[Any], limits: Floats) -> tuple[Labels, Floats, NDArray[np.bool_]]:
+    n_rows, last = costs.shape[0], costs.shape[1] - 1
+    lanes, leads, is_poor = np.zeros(n_rows, np.intp), np.zeros(n_rows), np.zeros(n_rows, np.bool_)
+    for row in range(n_rows):
+        best = 0
+        for lane in range(1, last):
+            if costs[row, lane] < costs[row, best]:
+                best = lane
+        leads[row] = (costs[row, last] - costs[row, best]) / SCALE
+        lanes[row] = best if leads[row] >= 0 else last
+        is_poor[row] = costs[row, lanes[row]] > limits[lanes[row]]
+    return lanes, leads, is_poor

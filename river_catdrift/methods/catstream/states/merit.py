@@ -40,11 +40,7 @@ def merit(split: Split, members: Labels, states: Partition, *, is_made: bool) ->
     gain, lasts = split.worth * entropy(sizes), split.lasting / p.LASTING
     share = gain / max(states.gain + (0 if is_made else gain), 1e-9)
     real = min(split.evidence / p.EVIDENCE, split.worth / p.LEAST_WORTH)
-    clear = max(
-        split.worth / min(p.CLEAR_WORTH, p.CLEAR_RATIO * states.worth),
-        2 * lasts,
-        split.separation / p.TWO_CLOUDS,
-    )
+    clear = max(split.worth / min(p.CLEAR_WORTH, p.CLEAR_RATIO * states.worth), 2 * lasts)
     timing = _timing(split.side, _BLOCK, split.independence) / p.TIMING
     is_in_step = (
         lasts < 0.5 and timing < 1 and split.worth > p.CLEAR_WORTH / 2 and _moves(members, len(states.rows))
@@ -54,6 +50,8 @@ def merit(split: Split, members: Labels, states: Partition, *, is_made: bool) ->
 
     broad = min(real, clear, share / p.SHARE) / (p.IN_STEP if is_in_step else 1)
     far = min(real, clear, split.apart / (p.APART * _n_attributes(states.rows)))
+    if lasts < 1:
+        far = max(far, min(real, split.separation / p.TWO_CLOUDS))
     is_burst = min(lasts, split.worth / (p.TIMED_RATIO * states.worth))
     timed = min(real, split.together / p.LEAST_WORTH, timing, max(share / p.TIMED_SHARE, is_burst))
     own = min(lasts, sizes.min() / (2 * p.STRETCH))

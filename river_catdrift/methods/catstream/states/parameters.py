@@ -34,7 +34,7 @@ EVIDENCE = 8.0  # nats that it must gain
 OPTIMISM, COPIED_OPTIMISM = 1.5, 0.4
 LEAST_WORTH = 0.1
 RIVALS = 5.0  # lasting counts for less if over this many attributes last for each one that the split explains
-ONE_CLOUD, TWO_CLOUDS = 3.0, 4.5  # standard deviations between halves: numbers below are one cloud, above two
+ONE_CLOUD, TWO_CLOUDS = 3.0, 6.0  # standard deviations between halves: numbers below are one cloud, above two
 
 # Does it matter?
 SHARE = 0.045  # it is broad if it gains this share of what all the states do
@@ -58,7 +58,6 @@ MOST_STATES = 64
 NOISE = 0.01  # the share of a state's values that may be any other state's
 NOVELTY = 4.6  # nats by which the stream as a whole must explain a row better than every state, for a -1
 UNSEEN = 6.0  # nats that a value never seen counts against every state
-SWAY = 2.5  # nats by which a state's recent share can tip a close call
 NAME_HOLDS = 0.93  # for this share of a state's sample rows, which leaves a margin over 90% of new rows
 SURE_ROWS = 16  # a condition that held for all of this many rows bars the rows that contradict it
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,13 @@ from ....core.blocks import Block, stacked, widened
 from ....core.codebook import NEW_ATTRIBUTE, OTHER, Codes
 from ....core.counts import Floats, Labels, cross_table
 from ....core.encoder import Encoder
-from ....core.jit import jit
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens
 from ....evolution import Cluster, DriftKind, Event, SetAside, Window
 from ...coded import Ids
 from . import parameters as p
 from .core import core_of, known_clusters, roster_of, sample_of
-from .fit import SCALE, Fit
+from .fit import Fit
 from .fitting import coded, fit_states
 from .groups import Regimes
 from .roster import Roster, window_rows
@@ -54,7 +52,6 @@ class States:
         self.encoder, self.schema, self.sample, self.schedule = encoder, Schema(types), Sample(), Schedule()
         self.roster, self.regimes, self.visits = Roster(), Regimes(), Visits()
         self.fit = Fit(encoder.codebook, np.zeros((1, 2)))
-        self.sway = [0]  # what each lane costs extra, for having been rare of late
         self.n_rows, self.due, self.is_untidy = 0, p.WARM_UP, False
         self.events: list[Event] = []
         self.windows: list[Window] = []
@@ -71,7 +68,7 @@ class States:
 
     def _restore(self) -> None:
         self._ids = [*self.fit.ids, -1]
-        self._id_array, self._sway = np.array(self._ids, np.int64), np.array(self.sway, np.float64)
+        self._id_array = np.array(self._ids, np.int64)
         self._is_stranger = np.zeros(len(self.fit.codebook), bool)
         self._is_stranger[NEW_ATTRIBUTE] = self._is_stranger[self.fit.codebook.starts + OTHER] = True
         self._forget_views()
@@ -83,15 +80,10 @@ class States:
     # Labels
 
     def label_row(self, row: bytes) -> int:
-        """The fit's choice, with close calls going to the cluster that has been common of late."""
-        (lane, _), close_costs = self.fit.judge(row)
-        if close_costs is not None:
-            totals = list(map(add, close_costs, self.sway))
-            lane = totals.index(min(totals))
-        return self._ids[lane]
+        return self._ids[self.fit.verdict(row)[0]]
 
     def label_many(self, codes: Codes) -> Ids:
-        return _label(self.fit.costs_of(codes), self._sway, self.fit.limits, self._id_array)[0]
+        return self._id_array.take(self.fit.lanes_of(codes))
 
     def outlier_score(self, row: bytes) -> float:
         return self.fit.outlier_score(row) if self.fit.ids else 0.0
@@ -136,7 +128,6 @@ class States:
             if onset > self.roster.window_start:
                 self._close_window(onset)
             self.roster.recent[:] = 0
-            self._follow(self.roster.open_lanes())
             self.schedule.shifted(self.n_rows)
             self._look_at(onset)
             self._plan()
@@ -185,7 +176,7 @@ class States:
 
     def _hold(self, block: Block, costs: NDArray[Any], times: Floats) -> Ids:
         """Set down the last rows. Nothing here depends on how they are cut into blocks."""
-        labels, lanes, is_poor = _label(costs, self._sway, self.fit.limits, self._id_array)
+        lanes, is_poor = self.fit.placed(costs)
         self.visits.add(lanes, np.array(times))
         self.lanes, self.is_poor = (
             np.append(self.lanes, lanes.astype(np.uint8)),
@@ -195,7 +186,7 @@ class States:
         self.unsampled.append(block.tokens)
         if sum(map(len, self.unsampled)) >= _HELD_ROWS:
             self._sample_rows()
-        return labels
+        return self._id_array.take(lanes)
 
     def _sample_rows(self) -> None:
         if self.unsampled:
@@ -215,19 +206,8 @@ class States:
             sizes = np.bincount(lanes, minlength=self.fit.n_lanes)
             self.events += self.roster.welcome(self.fit, sizes.tolist(), self.n_rows - 1)
             self.schedule.note(len(lanes), int(np.count_nonzero(self.is_poor[-len(lanes) :])))
-            self._follow(self.sample.recent.lanes)
         self.n_strangers += len(lanes) * len(self.fit.codebook.on_trial)
         self.lanes, self.is_poor, self._clusters = lanes[:0], self.is_poor[-p.WINDOW :], None
-
-    def _follow(self, lanes: NDArray[Any]) -> None:
-        """Lean towards the clusters that these lanes had most. Where visits are long, that says little."""
-        gains = np.log(np.bincount(lanes, minlength=self.fit.n_lanes) + 1)
-        sway = (
-            np.minimum(gains[:-1].max() - gains, p.SWAY) * min(p.STRETCH / self.visits.mean_length(), 1) ** 2
-        )
-        self._sway = np.rint(sway * SCALE)
-        self._sway[-1] = 2**30  # whether a row fits at all doesn't depend on the shares
-        self.sway = self._sway.astype(int).tolist()
 
     def _plan(self) -> None:
         """Reviews come a lineage window apart, but sooner after a sign of change."""
@@ -280,7 +260,6 @@ class States:
     def _adopt(self, fit: Fit) -> None:
         self.fit, self.is_poor = fit, self.is_poor[:0]
         self.sample.plan(fit.n_lanes, len(fit.codebook.attributes))
-        self._follow(self.sample.recent.lanes)
         self._restore()
 
     # Views
@@ -350,22 +329,3 @@ class States:
         self._adopt(fit)
         self._plan()
         return self
-
-
-@jit
-def _label(
-    costs: NDArray[Any], sway: Floats, limits: Floats, ids: Ids
-) -> tuple[Ids, Labels, NDArray[np.bool_]]:
-    """Each row's id, its lane before the sway, and whether it fits poorly."""
-    n_rows, n_lanes = costs.shape
-    labels, lanes, is_poor = np.zeros(n_rows, np.int64), np.zeros(n_rows, np.intp), np.zeros(n_rows, np.bool_)
-    for row in range(n_rows):
-        best = swayed = 0
-        for lane in range(1, n_lanes):
-            if costs[row, lane] < costs[row, best]:
-                best = lane
-            if costs[row, lane] + sway[lane] < costs[row, swayed] + sway[swayed]:
-                swayed = lane
-        labels[row] = ids[best if best == n_lanes - 1 else swayed]
-        lanes[row], is_poor[row] = best, costs[row, best] > limits[best]
-    return labels, lanes, is_poor

@@ -51,11 +51,6 @@ class Visits:
         counts, sums = self.lengths[:, _ROWS].sum(axis=1).T
         return (sums + 1) / (counts + 1)  # type: ignore[no-any-return]
 
-    def mean_length(self) -> float:
-        """The rows of a visit to any cluster."""
-        n_visits, n_rows = np.add.reduce(self.lengths[:-1, _ROWS], (0, 1)).tolist()
-        return (n_rows + 1) / (n_visits + 1)  # type: ignore[no-any-return]
-
     def usual_rows(self, lane: int) -> float | None:
         return self._median(lane, _ROWS)
 
