@@ -4,7 +4,16 @@ from unittest import mock
 
 import numpy as np
 
-from river_catdrift.methods.catstream.states import bins, cuts, fitting, merit, parameters, sample, schema, splits
+from river_catdrift.methods.catstream.states import (
+    bins,
+    cuts,
+    fitting,
+    merit,
+    parameters,
+    sample,
+    schema,
+    splits,
+)
 
 from . import states
 from .common import arguments, table
@@ -42,7 +51,9 @@ MECHANISMS = {
     "Moving in step": replacing(merit, "_moves", lambda *_: False),
     "Hysteresis": setting(HYSTERESIS=1),
     "Plain states": replacing(fitting, "plain_states", lambda rows, labels, codebook: labels),
-    "Cuts at a lasting value": replacing(cuts, "_foretold", lambda levels, follows, n_codes: np.zeros(n_codes)),
+    "Cuts at a lasting value": replacing(
+        cuts, "_foretold", lambda levels, follows, n_codes: np.zeros(n_codes)
+    ),
     "Barring contradictions": setting(SURE_ROWS=NEVER),
     "Close calls follow recent shares": setting(SWAY=0),
 }
@@ -70,4 +81,7 @@ def rows(args):
 
 
 if __name__ == "__main__":
-    table(["Switched off", "real feeds", "tables", "the five sets", "made-up streams that fail"], rows(arguments(__doc__)))
+    table(
+        ["Switched off", "real feeds", "tables", "the five sets", "made-up streams that fail"],
+        rows(arguments(__doc__)),
+    )

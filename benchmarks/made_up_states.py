@@ -46,7 +46,11 @@ def switch_and_flicker(rng):
 
 def switch_and_wandering(rng):
     on = lasting(rng, 2, 100)
-    return {"switch": OFF_ON[on], "temperature": (20 + wandering(rng, 1) / 20).round(2), "battery": 100 - ROW // 700}, on
+    return {
+        "switch": OFF_ON[on],
+        "temperature": (20 + wandering(rng, 1) / 20).round(2),
+        "battery": 100 - ROW // 700,
+    }, on
 
 
 def door_at_random(rng):
@@ -90,7 +94,11 @@ def one_number_of_ten(rng):
 def oven(rng):
     """It glides between two temperatures, and never jumps."""
     on = ROW // 150 % 2
-    return {"temperature": 20 + 180 * lfilter([0.25], [1, -0.75], lfilter([0.5], [1, -0.5], on)) + rng.normal(0, 1, N)}, np.roll(on, 3)
+    return {
+        "temperature": 20
+        + 180 * lfilter([0.25], [1, -0.75], lfilter([0.5], [1, -0.5], on))
+        + rng.normal(0, 1, N)
+    }, np.roll(on, 3)
 
 
 def calendar(rng):

@@ -19,6 +19,7 @@ NUMBER_DEGREES, FLAG_DEGREES = (
 )  # of freedom per window; a flag has most of its variance from its share
 UNSEEN_RUNS, UNSEEN_BURSTS = 3.0, 8.0  # what is not yet known of a flag weighs as much as so many of each
 FEWEST_RUNS = 4  # before their lengths say what is usual
+INDEPENDENT = 1.5  # rows; a signal with no longer swings counts as independent
 FEWEST_SWINGS = 4.0  # that the past must span, before its level is known
 FEWEST_DEGREES = 12.0  # of freedom, however slowly a signal wanders
 HIGHEST_BAR, HIGHEST_ROW_BAR = (
@@ -32,7 +33,7 @@ BOUNDED, BOUNDED_TRIES = (
     0.6,
     100,
 )  # under this share of a normal signal's record, after so many tries, is a bound
-LEAST_STEPS = 1.5  # of its smallest, for a number that mostly stands still
+LEAST_STEPS = 2.5  # of its smallest, for a number that mostly stands still
 LEAST_RATE = 0.25  # of a counter's rate, or of a gauge that has not moved yet
 LEAST_PACE = 1.6  # times as many or as few rows
 PAUSE = 5.0  # usual gaps; a step across a longer one says nothing
@@ -56,7 +57,7 @@ LASTING = 400  # rows after which a change is the new normal
 PATIENCE = 24  # usual rows, at least, before an incident is over
 CLEAN_BREAK = 4.0  # standard deviations between the old level and a new one that replaces it
 STEADY_ROWS = 32  # a column whose swings are no longer can be learned afresh from its new normal
-KNOWN_ROWS, KNOWN_HOURS = 2000, 48  # after either, enough is known to call an incident rare
+KNOWN_ROWS, KNOWN_HOURS = 2000, 168  # after either, enough is known to call an incident rare
 RARE = 0.1  # of the stream's past; a longer incident is learned
 REGULAR = 0.1  # by how much a cycle's periods may differ
 FREQUENT_VISITS, FREQUENT_ROWS = 3, 5000  # so many brief visits in so many rows are routine

@@ -175,7 +175,9 @@ class Roster:
     def _faded(self, n_rows: int) -> Floats:
         return self.recent * math.exp(-n_rows / _SHARE_ROWS)
 
-    def clusters(self, fit: Fit, groups: list[int], visits: Visits, latest: NDArray[np.uint8]) -> dict[int, Cluster]:
+    def clusters(
+        self, fit: Fit, groups: list[int], visits: Visits, latest: NDArray[np.uint8]
+    ) -> dict[int, Cluster]:
         """`latest` are the lanes of the rows that haven't been added to the window yet."""
         lanes = np.concatenate([self.open_lanes(), latest])
         dormant = self.dormant & (np.bincount(latest, minlength=fit.n_lanes) < _RETURN_ROWS)

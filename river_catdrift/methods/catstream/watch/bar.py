@@ -22,6 +22,7 @@ from ..parameters import (
     FEWEST_WINDOWS,
     HIGHEST_BAR,
     HIGHEST_ROW_BAR,
+    INDEPENDENT,
     MARGIN,
     MEAN_MARGIN,
     SUPPORT,
@@ -238,7 +239,7 @@ def window_news(
         news = move**2 / max(own * student_bar(bar, n_seen), TINY)
     else:
         own = max(own, variance / width)
-    is_dependent = swing > 1.5 or is_even
+    is_dependent = swing > INDEPENDENT or is_even
     if known >= length and (is_dependent or not signal.is_flag):
         n_tries = min(2 * n_seen, n_events, max(n_before / swing, FEWEST_DEGREES))
         record = _record(table, s, length, before, move)
@@ -345,7 +346,7 @@ def supports(
             if not signal.is_flag and known >= 0:
                 inflation *= student_bar(SUPPORT, n_windows(table, s, min(length, known))) / SUPPORT
             plain = score(signal, before[s], n_before[s], after[s], n_after)
-            if swing > 1.5 and known >= 0:  # what it has done before is little support
+            if swing > INDEPENDENT and known >= 0:  # what it has done before is little support
                 reach = _record(table, s, min(length, known), before[s], move)
                 inflation *= 1 + 3 * (abs(move) * min(growth, 1) <= reach)
             found[s] = math.copysign(plain / inflation, move) * (signal.role != TREND)
@@ -377,7 +378,14 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
     is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_ROW_BAR * spread)
     news = max((move / spread) ** 2 / wary, 2.0 * is_far)
     news = _by_record(
-        news, move, record, spread, max(degrees, 1.0), bar, swing > 2, WIDEST_MARGIN * (1 + (swing < 1.5))
+        news,
+        move,
+        record,
+        spread,
+        max(degrees, 1.0),
+        bar,
+        swing > INDEPENDENT,
+        WIDEST_MARGIN * (1 + (swing <= INDEPENDENT)),
     )
     # One more step of the usual size is no news.
     usual_step = math.sqrt(signal.steps / max(signal.count, 1.0)) * (signal.role != STEP)

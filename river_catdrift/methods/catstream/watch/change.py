@@ -86,6 +86,8 @@ class Change:
                 and track.calm_from < self.onset - 8
             ):
                 found[c] = self.move(c, fired.get(c))
+        if not fired and len(found) == 1 and columns.kind(*found) != CATEGORY:
+            return {}  # clusters of one number know no more than its own signals do
         lead = next(iter(fired), None)
         return dict(
             sorted(found.items(), key=lambda item: (item[0] != lead, -abs(item[1].strength), item[0]))

@@ -13,6 +13,7 @@ from ....core.encoder import Encoder
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats, of_numbers
 from ..parameters import (
+    FEWEST_COUNTS,
     FEWEST_RUNS,
     FIRST_READING,
     GENERATION_ROWS,
@@ -161,7 +162,9 @@ class Columns:
         column = part.columns[0]
         key, n_values = int(column["wanted"]), column["pairs"] - column["values"]
         role = VALUE if column["value"] < 0 else PAIR
-        may_be_measure = math.isfinite(as_floats(np.array([key]))[0]) and not track.is_in_incident
+        may_be_measure = math.isfinite(as_floats(np.array([key]))[0]) and (
+            not track.is_in_incident or n_values > FEWEST_COUNTS
+        )
         if role == VALUE and (may_be_measure or n_values >= MAX_VALUES):
             reading = self._read(c, np.array([key]))
             if reading.kind != column["kind"] or n_values >= MAX_VALUES:

@@ -6,8 +6,8 @@ import math
 from typing import Any
 
 from ....core.compiled import compiled, inner
-from ..parameters import HABIT_DAYS, HOUR_FADE, MARGIN, ODD_HOURS
-from .bar import row_variance
+from ..parameters import FEWEST_DEGREES, HABIT_DAYS, HOUR_FADE, MARGIN, ODD_HOURS
+from .bar import dependence, row_variance
 from .layout import (
     BY_HOURS,
     CHANGED,
@@ -61,7 +61,10 @@ def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float
     is_like_any = (
         high - low > 0.7 * (table[WINDOWS + HIGH, s] - table[WINDOWS + LOW, s]) and not signal.is_flag
     )
-    return math.copysign(oddness / (1 + is_like_any), mean - high)
+    if is_like_any:
+        n_swings = table[ROWS, s] / dependence(signal, table, s, 0, spread**2, 1.0, 0.0)[1]
+        oddness *= min(n_swings / (2 * FEWEST_DEGREES), 1.0) / 2
+    return math.copysign(oddness, mean - high)
 
 
 @inner

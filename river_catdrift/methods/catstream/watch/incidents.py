@@ -8,7 +8,7 @@ import numpy as np
 
 from ....core.state import stored
 from ....evolution import Event, Finding
-from ..parameters import KNOWN_HOURS, KNOWN_ROWS, LASTING, PATIENCE, RARE, STEADY_ROWS, SUPPORT
+from ..parameters import INDEPENDENT, KNOWN_HOURS, KNOWN_ROWS, LASTING, PATIENCE, RARE, STEADY_ROWS, SUPPORT
 from ..states import States
 from .alarms import Alarm, judge_again, rest, stands, take_alarms
 from .announce import drift_of, recovery_of
@@ -16,7 +16,7 @@ from .change import Change, Move, Profile
 from .columns import Columns
 from .explain import findings_of, hourly_finding
 from .incident import Incident
-from .layout import BY_HOURS, BY_WINDOW, LABEL, ODD, TICK
+from .layout import BY_HOURS, BY_WINDOW, CATEGORY, LABEL, ODD, TICK
 from .past import Past
 from .together import broken_pair, have_shares_moved
 
@@ -124,7 +124,7 @@ class Incidents:
             calm_from=columns.tracks[LABEL].calm_from,
             may_be_of_mixture=columns.do_clusters_mingle(change.onset, 1 / 8),
         )
-        is_independent = columns.part(next(iter(moves))).longest_swing() < 1.5
+        is_independent = columns.part(next(iter(moves))).longest_swing() < INDEPENDENT
         is_one_of_many = (
             lead.is_new_value and lead.n_rows > 1 and board.head["strays"][0] >= board.n_rows // 4
         )
@@ -151,8 +151,11 @@ class Incidents:
         if not incident.may_be_of_mixture or not (is_sure or n_moved > 1):
             return
         others = [c for c in watched if not columns.tracks[c].is_in_incident]
-        steady = [c for c in others if columns.part(c).longest_swing() <= 2 * STEADY_ROWS]
-        incident.is_of_mixture = incident.may_be_of_mixture = 4 * (len(others) - len(steady)) <= len(watched)
+        longest = {c: 2 * STEADY_ROWS if columns.kind(c) == CATEGORY else INDEPENDENT for c in others}
+        steady = [c for c in others if columns.part(c).longest_swing() <= longest[c]]
+        # Rows that are drawn afresh from the clusters may have a few other columns beside them.
+        n_allowed = len(watched) / 4 * columns.do_clusters_mingle(incident.onset)
+        incident.is_of_mixture = incident.may_be_of_mixture = len(others) - len(steady) <= n_allowed
         for c in steady if incident.is_of_mixture else ():
             incident.cover(columns, c)
         before, after = change.profiles({}, steady * incident.is_of_mixture)

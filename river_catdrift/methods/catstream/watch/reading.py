@@ -118,7 +118,7 @@ def _of_numbers(numbers: Floats, levels: Floats, words: Tokens, values: Tokens, 
     rests = values[by_size][is_rest] if len(levels) > FEW_NUMBERS else values[:0]
     stillness = 1 - len(moves) / max(len(steps), 1)
     smallest = float(np.diff(levels).min())
-    least = LEAST_STEPS * smallest * stillness**2 * (len(levels) > 2 or 0 not in levels)
+    least = LEAST_STEPS * smallest * stillness**3 * (len(levels) > 2 or 0 not in levels)
     if (
         len(moves) < FEWEST_COUNTS and (levels % 1).any() and 0 not in levels
     ):  # its usual step is not known yet

@@ -11,7 +11,7 @@ from ....core.counts import Floats
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats
 from ..parameters import FLAG_DEGREES, LEAST_PACE, MAX_PAIRS, MAX_VALUES, NUMBER_DEGREES
-from .bar import supports, swings
+from .bar import row_variance, supports, swings
 from .layout import (
     ABSENT,
     AGE,
@@ -19,6 +19,7 @@ from .layout import (
     CHANGED,
     COLUMN,
     COUNT,
+    COUNTER,
     FIT,
     GAP,
     HIGH,
@@ -248,6 +249,9 @@ class Signals:
         # A number's swings grow and shrink with its steps, unless it is stuck.
         steps = np.flatnonzero(role == STEP)
         stretch = float(new[steps[0]] / old[steps[0]]) if len(steps) and old[steps[0]] > 0 else 1.0
+        if self.columns["kind"][0] == COUNTER and signals[LEVEL]["squares"] > 0:
+            rate = signals[LEVEL]
+            stretch = float(trace[:, LEVEL].std() / math.sqrt(row_variance(rate, 0.0, 0.0)))
         scale = np.where(signals["is_flag"], 1, stretch if stretch > 0.2 and not 0.8 < stretch < 1.25 else 1)
         for extreme in (LOW, HIGH, YOUNG_LOW, YOUNG_HIGH):
             windows[:, extreme] = new + scale * (windows[:, extreme] - old)

@@ -112,7 +112,9 @@ def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
     row, given = np.unravel_index((scores * np.where(shares[1] < shares[0], 1.5, 1)).argmax(), scores.shape)
     c, other = int(owners[suspects[row]]), int(owners[given])
     swing = max(columns.part(one).longest_swing() for one in (c, other))
-    if scores[row, given] / swing < SUPPORT + 2 * math.log(scores.size):
+    if scores[row, given] / swing / (1 + 2 * (columns.kind(c) == MEASURE)) < SUPPORT + 2 * math.log(
+        scores.size
+    ):
         return None
     found = Finding(
         attribute=columns.name(c),
