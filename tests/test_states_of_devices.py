@@ -25,7 +25,9 @@ def learned(X, t=None):
 
 def holds(found, x):
     return all(
-        x[trait.attribute] in trait.value if isinstance(trait.value, Interval) else x[trait.attribute] == trait.value
+        x[trait.attribute] in trait.value
+        if isinstance(trait.value, Interval)
+        else x[trait.attribute] == trait.value
         for trait in found.distinguishing
     )
 
@@ -33,7 +35,9 @@ def holds(found, x):
 def test_ids_last_for_months():
     rng, minutes = np.random.default_rng(0), np.arange(90 * 1440)
     heating, window = minutes % 1440 // 60 > 15, np.cumsum(rng.random(len(minutes)) < 1 / 200) % 2
-    labels, model = learned({"heating": heating, "window": window, "linkquality": rng.integers(60, 120, len(minutes))})
+    labels, model = learned(
+        {"heating": heating, "window": window, "linkquality": rng.integers(60, 120, len(minutes))}
+    )
     later = minutes > 3 * 1440
     assert len(set(zip(heating[later], window[later], labels[later]))) == len(model.clusters) == 4
 
@@ -83,7 +87,10 @@ def test_a_constant_device_s_cluster_has_a_name():
 
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_a_row_whose_keys_are_all_misspelled_fits_nothing(is_sparse):
-    rows = [{f"{key}{value}": "yes" for key, value in x.items()} if is_sparse else x for x in planted(range(3), 1000)[0]]
+    rows = [
+        {f"{key}{value}": "yes" for key, value in x.items()} if is_sparse else x
+        for x in planted(range(3), 1000)[0]
+    ]
     _, model = learned(rows)
     assert model.predict_one(rows[0]) >= 0
     assert model.predict_one({key.upper(): value for key, value in rows[0].items()}) == -1
@@ -147,7 +154,11 @@ def test_hours_count_time_and_not_messages():
 def test_a_learned_stream_is_hardly_refitted_and_its_model_stays_the_same_size(monkeypatch):
     refit, rows = States._refit, []
     monkeypatch.setattr(States, "_refit", lambda self: rows.append(self.n_rows) or refit(self))
-    frame, model, sizes = pd.DataFrame(planted(range(10), 50_000)[0]).astype("category"), cluster.CatStream(), []
+    frame, model, sizes = (
+        pd.DataFrame(planted(range(10), 50_000)[0]).astype("category"),
+        cluster.CatStream(),
+        [],
+    )
     for _ in range(8):
         model.learn_many(frame)
         sizes.append(len(pickle.dumps(model._engine.states)))

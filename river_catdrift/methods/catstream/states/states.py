@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ....core.blocks import Block, stacked, widened
 from ....core.codebook import NEW_ATTRIBUTE, OTHER, Codes
-from ....core.counts import Floats, Labels, cross_table
+from ....core.counts import Floats, cross_table
 from ....core.encoder import Encoder
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens
