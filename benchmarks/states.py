@@ -23,7 +23,13 @@ FEEDS = {
     "occupancy": "occupancy/*",
     "iot23_mirai": "iot23_mirai.*",
 }
-OTHER_FEEDS = {"kasteren_c": "homes/kasteren_c.*"}
+OTHER_FEEDS = {
+    "kasteren_c": "homes/kasteren_c.*",
+    "adl_a": "../adl_ordonez_a.*",
+    "adl_b": "../adl_ordonez_b.*",
+    "bgl": "../bgl_2k.*",
+    "skab": "skab/*",
+}
 TABLES = (
     "iris",
     "wine",
@@ -49,7 +55,7 @@ def recordings(data, pattern):
         )
     for path in paths:
         rows = pd.read_csv(path).drop(columns="time", errors="ignore")
-        yield rows, rows.pop("class").astype(str).to_numpy()
+        yield rows, rows.pop("class").astype(str).replace("?", "unlabelled").to_numpy()
 
 
 @cache

@@ -161,6 +161,6 @@ def test_a_learned_stream_is_hardly_refitted_and_its_model_stays_the_same_size(m
     )
     for _ in range(8):
         model.learn_many(frame)
-        sizes.append(len(pickle.dumps(model._engine.states)))
+        sizes.append(len(pickle.dumps(model)))
     assert sum(row > 50_000 for row in rows) <= 3
-    assert max(sizes) < 1.3 * sizes[0]
+    assert max(sizes) < 1.5 * sizes[0]

@@ -51,8 +51,8 @@ class CatStream(CatStreamView, Clusterer[CatStreamEngine]):
     """Finds the states of a stream of categorical or mixed rows, and says when and how they change.
 
     It needs no number of clusters, no schema and no seed. Rows may hold categories, numbers of any scale, lists
-    of labels, nested dicts and missing values. Time stamps, ids, counters and calendars are set aside. Labels start after
-    32 rows. A cluster keeps its id for life, also when it leaves and returns.
+    of labels, nested dicts and missing values. Time stamps, ids, counters and calendars are set aside.
+    Labels start after 32 rows. A cluster keeps its id for life, also when it leaves and returns.
 
     Parameters
     ----------
