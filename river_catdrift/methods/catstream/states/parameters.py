@@ -32,7 +32,8 @@ REDUNDANCY = 0.5  # how much of two numbers' squared correlation within states i
 EVIDENCE = 8.0  # nats that it must gain
 # nats that a free parameter gains by chance, and by rows that are copies
 OPTIMISM, COPIED_OPTIMISM = 1.5, 0.4
-LEAST_WORTH = 0.1
+ORIGINAL_CELLS = 100  # narrow rows recur by themselves, so this many of their values never count as copies
+LEAST_WORTH = 0.1  # below this, a split only models noise more finely
 RIVALS = 5.0  # lasting counts for less if over this many attributes last for each one that the split explains
 ONE_CLOUD, TWO_CLOUDS = 3.0, 6.0  # standard deviations between halves: numbers below are one cloud, above two
 

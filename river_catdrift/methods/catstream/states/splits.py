@@ -123,7 +123,7 @@ def _n_original(rows: Sequence, counts: Floats, sizes: Floats) -> float:
     copies = np.unique(hashes, return_counts=True)[1]
     same = rows.layout.by_attribute((counts / sizes) ** 2)[rows.attributes].prod(axis=0)
     excess = (copies * (copies - 1)).sum() / n**2 - ((sizes / n) ** 2 * same).sum()
-    return max(len(copies), 1 / max(float(excess), 1e-9))
+    return max(len(copies), p.ORIGINAL_CELLS / rows.codes.shape[1], 1 / max(float(excess), 1e-9))
 
 
 def _number_gaps(layout: Layout, counts: Floats) -> Floats:
