@@ -65,7 +65,7 @@ class Scale:
 def motion(
     numbers: Floats, weights: NDArray[Any], runs: Labels, known: Floats, scale: Scale
 ) -> tuple[float, Floats]:
-    """How much a number's place counts, and its largest jump so far as (from, to). The last was `known`.
+    """How much a number's place counts, and its most telling jump so far as (from, to). The last was `known`.
 
     Where a smooth number happens to be is no state. It counts if it often takes large steps, or if it dwells on
     both sides of a valley that it has jumped over or keeps crossing.
@@ -78,27 +78,29 @@ def motion(
     is_least = np.abs(np.diff(numbers / scale.unit))[1:-1] < grain
     if len(sizes := np.where(is_least, 0, np.minimum(inner, outer))[is_step]) < _NEIGHBOURS:
         return 1.0, np.array([numbers.min(), numbers.max()])
-    i = np.flatnonzero(is_step)[sizes.argmax()]
-    jump = np.sort(numbers[[i + 1, i + 2] if inner[i] <= outer[i] else [i, i + 3]])
-    jump = known if np.diff(scale.place(known))[0] > sizes.max() else jump
-    low, high = scale.place(jump)
-    valley, depth = _deepest_valley(places, weights, grain / scale.width / scale.deviation)
-    has_jumped = low < valley < high and high - low > p.JUMP / 2
+    rows = np.flatnonzero(is_step)[np.argsort(-sizes, kind="stable")[:_NEIGHBOURS]]
+    ends = rows[:, None] + np.where((inner <= outer)[rows, None], [1, 2], [0, 3])
+    jumps = np.vstack([known, np.sort(numbers[ends])])
+    low, high = scale.place(jumps).T
+    middles, depths = _valleys(places, weights, grain / scale.width / scale.deviation)
+    is_over = ((low[:, None] < middles) & (middles < high[:, None]) & (depths > p.VALLEY)).any(axis=1)
+    if (is_over := is_over & (high - low > p.JUMP / 2)).any():
+        return 1.0, jumps[np.argmax((high - low) * is_over)]
+    valley, jump = middles[depths.argmax()], jumps[np.argmax(high - low)]
     n_crossings = np.count_nonzero(np.diff(places[np.abs(places - valley) > 2 * p.BIN_WIDTH] > valley))
-    if depth > (p.VALLEY if has_jumped else p.VALLEY**2 if n_crossings >= p.CROSSINGS else np.inf):
+    if depths.max() > p.VALLEY**2 and n_crossings >= p.CROSSINGS:
         return 1.0, jump
     large = np.sort(sizes)[-2 - len(sizes) // 50]
     return min(float(large) / p.JUMP, 1.0) ** 2, jump
 
 
-def _deepest_valley(places: Floats, weights: NDArray[Any], grain: float) -> tuple[float, float]:
-    """Its place, and how many times as dense the numbers lie somewhere on each side of it."""
+def _valleys(places: Floats, weights: NDArray[Any], grain: float) -> tuple[Floats, Floats]:
+    """Places along the line, and how many times as dense the numbers lie somewhere on each side of each."""
     low, width = places.min(), max(p.BIN_WIDTH, np.ptp(places) / _MOST_BINS, grain)
     counts = np.bincount(((places - low) / width).astype(np.intp), weights) * (len(places) / weights.sum())
     counts = np.convolve(counts, [1, 1])
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
-    depths = peaks / (counts + p.STRETCH)
-    return float(low + depths.argmax() * width), float(depths.max())
+    return low + np.arange(len(counts)) * width, peaks / (counts + p.STRETCH)
 
 
 def fine_bins(distinct: Floats, counts: NDArray[Any], weight: float, jump: Floats, scale: Scale) -> Bins:
@@ -140,7 +142,16 @@ def _clear_gaps(distinct: Floats, counts: NDArray[Any]) -> Labels:
     )
     n_below, n_above = totals[above] - totals[start], totals[stop] - totals[above]
     is_dense = (n_below + n_above >= max(totals[-1] / 16, 2 * _NEIGHBOURS)) & (stop - start >= _NEIGHBOURS)
-    return np.flatnonzero(is_dense & (np.minimum(n_below, n_above) >= p.SMALLEST)) + 1
+    cuts = np.flatnonzero(is_dense & (np.minimum(n_below, n_above) >= p.SMALLEST)) + 1
+    # Readings come in clumps, so a gap must also be wider than the middle 80% of the level on each side.
+    while len(cuts):
+        ends = totals[np.concatenate([[0], cuts, [len(distinct)]])]
+        low, high = (distinct[totals[1:].searchsorted(ends[:-1] + q * np.diff(ends))] for q in (0.1, 0.9))
+        is_wide = 2 * reach[cuts - 1] > np.maximum((high - low)[:-1], (high - low)[1:])
+        if is_wide.all():
+            break
+        cuts = cuts[is_wide]
+    return cuts
 
 
 def _ends(distinct: Floats, cuts: Labels, room: float) -> Floats:

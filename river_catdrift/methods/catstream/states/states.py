@@ -299,9 +299,6 @@ class States:
             "set_aside": self.schema.set_aside,
             "jumps": self.schema.jumps,
             "next_id": self.roster.next_id,
-            "onsets": [],
-            "sample_visits": np.ones((len(self.sample.past(width)), 1), np.uint8),
-            "n_sampled": self.n_rows - len(latest),
         }
 
     @classmethod
