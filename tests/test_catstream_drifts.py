@@ -54,7 +54,7 @@ def test_a_shift_of_shares(seed):
     assert found.seen_before is None
 
 
-@pytest.mark.parametrize("new", ["v4", "never seen", None])
+@pytest.mark.parametrize("new", ["v4", None])
 def test_one_attribute_within_a_cluster(seed, new):
     detector = drift.CatDrift()
     detector.update_many(rows(range(5), 2000, seed))
@@ -65,6 +65,14 @@ def test_one_attribute_within_a_cluster(seed, new):
     assert (rise.attribute, rise.value, fall.value) == ("a3", new, "v1")
     assert detector.clusters[rise.cluster].representative.get("a3") == new
     assert set(detector.clusters) == ids
+
+
+def test_a_value_never_seen_within_a_cluster_is_told_at_once(seed):
+    after, states = planted(range(5), 1000, seed)
+    changed = [x | {"a3": "never seen"} if state == 1 else x for x, state in zip(after, states)]
+    (found,) = drifts_of(rows(range(5), 2000, seed), changed)
+    assert (found.kind, found.row) == ("attribute", 2000 + states.index(1))
+    assert (found.values[0].attribute, found.values[0].value) == ("a3", "never seen")
 
 
 def test_attributes_that_stop_going_together(seed):

@@ -114,6 +114,8 @@ def _is_odd_at_any_hour(columns: Columns, part: Signals, c: int, n_rows: int) ->
 def stands(columns: Columns, alarm: Alarm) -> bool:
     """An alarm falls if the column was misread, or if it rests on too little."""
     c, n_rows = alarm.c, columns.board.n_rows
+    if c == FIT and _is_one_outlier(columns, alarm):
+        return rest(columns, alarm, alarm.n_rows)
     if alarm.is_of_clusters:
         is_known = c == LABEL and n_rows - columns.tracks[c].learned_from >= 4 * RING
         return is_known or columns.do_clusters_mingle(alarm.onset.row) or rest(columns, alarm, LASTING // 4)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....core.state import stored
-from ..parameters import SUPPORT
+from ..parameters import FEWEST_RUNS, SUPPORT
 from .alarms import Alarm
 from .columns import Columns
 from .layout import (
@@ -77,6 +77,9 @@ class Change:
         columns, fired = self.columns, {alarm.c: alarm for alarm in alarms if not alarm.is_of_clusters}
         everything, watched = columns.board.all, columns.watched()
         clarity = np.abs(self.strengths) * (everything.signals["role"] != ODD)
+        if not fired:  # a few rows with a rare value are for the column's own signals to judge
+            n_hits = self.after * (self.n_rows - self.onset)
+            clarity *= ~(everything.signals["is_flag"] & (self.strengths > 0) & (n_hits < FEWEST_RUNS))
         bar, found = SUPPORT + math.log(max(len(watched), 1)) * bool(fired), {}
         for c in {*watched, *fired}:
             track, span = columns.tracks[c], everything.span(c)
