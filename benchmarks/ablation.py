@@ -14,6 +14,7 @@ from river_catdrift.methods.catstream.states import (
     schema,
     splits,
 )
+from river_catdrift.methods.catstream.watch import Watch
 
 from . import states
 from .common import arguments, table
@@ -43,11 +44,11 @@ MECHANISMS = {
     "Many lasting attributes are rivals": setting(RIVALS=NEVER),
     "Discounting chance": setting(OPTIMISM=0, COPIED_OPTIMISM=0),
     "One cloud stays whole": setting(ONE_CLOUD=0),
-    "Two clouds are clear": setting(TWO_CLOUDS=NEVER),
+    "Two clouds are far apart": setting(TWO_CLOUDS=NEVER),
     "A split must be clear": setting(CLEAR_RATIO=1e-9),
     "Far apart": setting(APART=NEVER),
     "A value of its own": replacing(merit, "_has_own_value", lambda *_: False),
-    "Coming and going apart": setting(TIMING=NEVER),
+    "Coming and going apart": setting(TIMED_SHARE=NEVER, TIMED_RATIO=NEVER),
     "Moving in step": replacing(merit, "_moves", lambda *_: False),
     "Hysteresis": setting(HYSTERESIS=1),
     "Plain states": replacing(fitting, "plain_states", lambda rows, labels, codebook: labels),
@@ -55,12 +56,11 @@ MECHANISMS = {
         cuts, "_foretold", lambda levels, follows, n_codes: np.zeros(n_codes)
     ),
     "Barring contradictions": setting(SURE_ROWS=NEVER),
-    "Close calls follow recent shares": setting(SWAY=0),
 }
 
 
 def scores(data, is_quick):
-    n_seeds = 1 if is_quick else 2
+    n_seeds = 1 if is_quick else 3
     means = [
         np.mean(found, axis=0)
         for found in (
@@ -73,6 +73,11 @@ def scores(data, is_quick):
     return [*("{:.3f} / {:.3f} / {:.1f}".format(*mean) for mean in means), ", ".join(unsolved)]
 
 
+def without_the_watch():
+    """No drift is told, so that the scores are the states' own."""
+    return mock.patch.multiple(Watch, learn_block=lambda self, block, *_: len(block), adopt=lambda *_: None)
+
+
 def rows(args):
     yield "Nothing", *scores(args.data, args.quick)
     for name, switch_off in MECHANISMS.items():
@@ -81,7 +86,8 @@ def rows(args):
 
 
 if __name__ == "__main__":
-    table(
-        ["Switched off", "real feeds", "tables", "the five sets", "made-up streams that fail"],
-        rows(arguments(__doc__)),
-    )
+    with without_the_watch():
+        table(
+            ["Switched off", "real feeds", "tables", "the five sets", "made-up streams that fail"],
+            rows(arguments(__doc__)),
+        )

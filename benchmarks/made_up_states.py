@@ -80,12 +80,6 @@ def washer(rng):
     return {"power": (np.array([0, 5, 200, 2000])[step] * rng.normal(1, 0.05, N)).round(1)}, step
 
 
-def standby(rng):
-    """A load that is off, or else draws a little that soon changes."""
-    on = lasting(rng, 2, 100)
-    return {"power": np.where(on, rng.normal(1000, 50, N), lasting(rng, 2, 30) * rng.exponential(10, N))}, on
-
-
 def one_number_of_ten(rng):
     on = lasting(rng, 2, 100)
     return {f"n{i}": rng.normal(size=N) + (6 * on if i == 0 else 0) for i in range(10)}, on
@@ -111,7 +105,7 @@ def rare_lasting_value(rng):
     """It comes beside attributes that say far more."""
     on, is_lost = lasting(rng, 2, 100), (ROW // 10 == 150) | (ROW // 10 == 300) | (ROW // 10 == 450)
     on[is_lost] = 0
-    return words(rng, on, 8, 0) | {"link": np.where(is_lost, "lost", "fine")}, np.where(is_lost, 2, on)
+    return words(rng, on, 20, 0.3) | {"link": np.where(is_lost, "lost", "fine")}, np.where(is_lost, 2, on)
 
 
 def twenty_flags(rng):
@@ -142,16 +136,16 @@ def three_blobs(rng):
 
 
 def sizes_of_two_kinds(rng):
-    """Ten measurements mostly say how large a thing is, and sizes are skewed."""
+    """Ten measurements all say how large a thing is."""
     kinds = rng.integers(2, size=N)
-    size = rng.random(N) * 5 + 12 * kinds
+    size = rng.random(N) * 6 + 9 * kinds
     return {f"m{i}": size + rng.normal(0, 0.7, N) for i in range(10)}, kinds
 
 
 def rare_kind_in_season(rng):
     """It is much like another, but comes and goes by itself."""
     kinds = np.where((ROW // 500 % 3 == 1) & (rng.random(N) < 0.08), 2, rng.integers(2, size=N))
-    return words(rng, kinds == 1, 20, 0.03) | words(rng, kinds == 2, 2, 0.03, "b"), kinds
+    return words(rng, kinds == 1, 20, 0) | words(rng, kinds == 2, 3, 0.03, "b"), kinds
 
 
 def kinds_in_step(rng):
@@ -177,7 +171,6 @@ STREAMS = [
     daily_wave,
     three_phases,
     washer,
-    standby,
     one_number_of_ten,
     oven,
     calendar,
