@@ -10,20 +10,14 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 from ..core.errors import RowError
+from ..core.fields import field_of as field_of
 from ..core.values import scalar
+from ..io import payloads
 
 MAX_KEY_CHARACTERS = 1000
 _TOPIC_KEY = re.compile(r"topic(?::(auto|-?[0-9]+))?")
 _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 _FIRST_TIME, _LAST_TIME = -62e9, 250e9  # a little inside the years that datetime has
-
-
-def field_of(row: Mapping[Any, Any], name: Hashable) -> Any:
-    """A row's field, which may be a nested one, named with dots."""
-    if name in row or not isinstance(name, str):
-        return row.get(name)
-    outer, _, inner = name.partition(".")
-    return field_of(row[outer], inner) if isinstance(row.get(outer), Mapping) else None
 
 
 def without(row: Mapping[Any, Any], names: Iterable[Hashable]) -> dict[Any, Any]:
@@ -75,7 +69,7 @@ def topic_key(key: Hashable, own_decoder: bool) -> Callable[[str, bytes], Hashab
 
 
 def is_structured(payload: bytes) -> bool:
-    return payload.startswith(b"{") or payload.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
+    return payloads.is_structured(payload)
 
 
 def as_seconds(name: Hashable, value: Any) -> float:

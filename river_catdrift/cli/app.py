@@ -75,17 +75,20 @@ def demo(report: Path | None) -> None:
 def run(source: str, model: str, settings: Sequence[str], seed: int | None, **given: Any) -> None:
     """Cluster a stream, and report its drifts.
 
-    SOURCE is a CSV, TSV, JSON Lines or Parquet file, compressed or not; - for standard input; or a broker, as
-    mqtt://HOST:PORT (also mqtts://, ws:// and wss://).
+    SOURCE is a CSV, TSV, JSON, Parquet or Excel file, a log or a recorded feed; - for standard input; or a
+    broker, as mqtt://HOST:PORT (also mqtts://, ws:// and wss://).
 
     \b
     catdrift run events.csv --ignore id --labels labelled.csv --report report.html
     catdrift run mushroom.csv.gz --target class --model mddl --set n_clusters=2
+    catdrift run history.csv --pivot entity_id state --timezone Europe/Berlin
     tail -f app.jsonl | catdrift run - --key host | jq 'select(.type == "drift")'
     catdrift run mqtt://localhost:1883 --topic 'zigbee2mqtt/#' --state ./state --publish catdrift
     """
     if given["workers"] and given["scheduler"]:
         raise click.UsageError("Give --workers to start a cluster or --scheduler to join one, not both.")
+    if len(given["time"]) > 2:
+        raise click.UsageError("Give --time one column, or one of dates and one of clock times.")
     scheme = re.match(r"(\w+)://", source)
     if not scheme:
         options.drop(options.MQTT, given, "is for a broker, such as mqtt://localhost:1883, not for a file")

@@ -25,7 +25,15 @@ COLUMNS = [
         "--key", "COLUMN", "Keep one model per value of this column. For MQTT, also 'topic' or 'topic:LEVEL'."
     ),
     _option(
-        "--time", "COLUMN", "Take events' times from this column: ISO 8601, or seconds or ms since 1970."
+        "--time",
+        "COLUMN",
+        "Take the rows' times from this column. For a date and a clock time, give it twice. "
+        "Default: a file's only column of time stamps.",
+        multiple=True,
+    ),
+    _option("--time-format", "FORMAT", "dmy, mdy, seconds, excel, or a pattern such as '%d.%m.%Y %H.%M'."),
+    _option(
+        "--timezone", "ZONE", "Such as Europe/Berlin, for times without one and for output. Default: UTC."
     ),
 ]
 MODEL = [
@@ -49,6 +57,13 @@ MODEL = [
 FILES = [
     _option("--target", "COLUMN", "Hold a column out, and score the clusters against it."),
     _option("--labels", "OUT.csv", "Write the input's columns plus each row's cluster.", type=OUT_FILE),
+    _option(
+        "--pivot",
+        "NAME_COLUMN VALUE_COLUMN",
+        "Turn a row per report into rows of every name's latest value.",
+        nargs=2,
+    ),
+    _option("--pattern", "REGEX", "For lines of text: its named groups are the columns."),
     _option("--separator", "CHAR", "Between cells. Default: whichever of , ; | and 'tab' fits."),
     _option(
         "--decimal", "CHAR", "The decimal mark. Default: whichever of . and , fits.", type=click.Choice(".,")

@@ -11,15 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from .. import aio, io
+from ..core.stamps import TimeFormat
 from ..evolution import Rejected
+from ..io.files.layout import NOT_A_TABLE
 from ..io.labels import REJECTED
-from .columns import checked
+from .inputs import Input, Roles
 from .output import Output
 from .process import stopping
 from .scores import Scores
 from .text import counted
 
 _HOPELESS_ROWS = 1000
+_FEW_LINES = 10
 
 
 def run_file(
@@ -29,7 +32,10 @@ def run_file(
     ignore: Sequence[str],
     target: str | None,
     key: str | None,
-    time: str | None,
+    time: Sequence[str],
+    time_format: str | None,
+    timezone: str | None,
+    pivot: Sequence[str] | None,
     labels: Path | None,
     report: Path | None,
     workers: int | None,
@@ -39,10 +45,10 @@ def run_file(
 ) -> None:
     if (workers or scheduler) and key is None:
         raise ValueError("Workers share the keys between them, so --workers and --scheduler need a --key.")
-    roles = [*(("--ignore", name) for name in ignore), ("--target", target), ("--time", time), ("--key", key)]
-    named = {name: option for option, name in roles if name is not None}
+    roles, form = Roles(ignore, target, key, time, pivot or ()), TimeFormat.of(time_format, timezone)
+    as_names = [*roles.named("key", "target"), *roles.pivot[:1], *(time if form.is_textual else ())]
     separator = "\t" if separator in ("tab", r"\t") else separator
-    reader = io.Reader(source, separator=separator, as_names={key, target} - {None}, **layout)  # type: ignore[arg-type]
+    reader = io.Reader(source, separator=separator, as_names=as_names, **layout)
 
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(Output())
@@ -52,17 +58,22 @@ def run_file(
 
             client = stack.enter_context(dask_client(workers, scheduler))
         run = _Run(reader, output, stack.enter_context(io.LabelsWriter(labels)) if labels else None)
-        run.scores = Scores(target, key) if target is not None else None
-        hidden = [*ignore, *([] if target is None else [target])]
-        processor = aio.Processor(
-            model, key=key, time=time, ignore=hidden, on_batch=run.on_batch, client=client
-        )
         if source == "-" and sys.stdin.isatty():
             output.note("Reading rows from the keyboard. Ctrl-D ends them.")
         try:
             with stopping(reader.close) as signals:
-                items = checked(reader, named, reader.name, output.note)
-                asyncio.run(run.learn(processor, items, timed=time is not None))
+                given = Input(reader, roles, form, output.note, keep_order=labels is not None)
+                items = given.open()
+                run.scores = Scores(roles.target, roles.key) if roles.target is not None else None
+                processor = aio.Processor(
+                    model,
+                    key=roles.key,
+                    time=roles.time[0] if roles.time else None,
+                    ignore=list(roles.named("ignore", "target")),
+                    on_batch=run.on_batch,
+                    client=client,
+                )
+                asyncio.run(run.learn(processor, items, timed=bool(roles.time)))
         except BaseException:
             if labels and run.seen:
                 output.note(f"{labels} is incomplete: it ends after {counted(run.seen, 'row')}.")
@@ -70,6 +81,10 @@ def run_file(
 
         if run.first_rejected and not processor.rows:
             raise ValueError(run.nothing_learned())
+        if processor.rejected > max(processor.rows, _FEW_LINES) and not roles.pivot:
+            raise ValueError(
+                f"Most lines of {reader.name} were rejected. {run.first_rejected} {NOT_A_TABLE}."
+            )
         models = processor.models()
         clusters = {each: models[each].clusters for each in models}
         output.summary(

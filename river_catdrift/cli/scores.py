@@ -6,8 +6,8 @@ import math
 from collections.abc import Hashable
 from typing import Any
 
+from ..io.files.batches import values_of
 from ..io.labels import REJECTED
-from .columns import values_of
 
 
 class Scores:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from .codebook import Attribute
+from .numerals import VERSION
 from .table import Column
 from .tokens import as_floats, token
 
-_FEW_VERSIONS = 4  # with more, 21.5 and 21.50 are more likely a reading whose precision has changed
-_VERSION = re.compile(r"\d+\.\d*[1-9]\d*")
+FEW_VERSIONS = 4  # with more, 21.5 and 21.50 are more likely a reading whose precision has changed
 
 
 class Spellings:
@@ -32,12 +31,13 @@ class Spellings:
         is_number = np.isfinite(as_floats(attribute.tokens)).tolist()
         n_numbers = sum(is_number)
         for one, value, numeric in zip(attribute.tokens.tolist(), attribute.values, is_number):
+            value = repr(value) if type(value) is float else value  # readers hand on 1.1, but "1.10"
             if type(value) is not str:
                 continue
             if not numeric:
                 if token(value, literal=False) != one == token(value, literal=True):
                     self.apart.add(value)
-            elif n_numbers <= (1 if value.isdigit() else _FEW_VERSIONS) and _form(value):
+            elif n_numbers <= (1 if value.isdigit() else FEW_VERSIONS) and _form(value):
                 self.first[one] = value
 
     def __bool__(self) -> bool:
@@ -59,4 +59,4 @@ class Spellings:
 
 
 def _form(text: str) -> str | None:
-    return "code" if text.isdigit() else "version" if _VERSION.fullmatch(text) else None
+    return "code" if text.isdigit() else "version" if VERSION.fullmatch(text) else None

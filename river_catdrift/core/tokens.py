@@ -17,6 +17,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .numerals import number
+
 Tokens: TypeAlias = NDArray[np.int64]
 
 MISSING = 0x7FF8 << 48
@@ -25,12 +27,7 @@ LARGEST_EXACT_INT = 2**53
 
 _SHORT_TEXT = 32
 _FLOAT, _INT = struct.Struct("<d"), struct.Struct("<q")
-# Zeros in front are padding, except before an exponent or more digits than a float holds, as in an id.
-_FORM = re.compile(
-    r"(?P<time>\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d?:\d\d|$)|\d\d:\d\d:\d\d(?:[.,]\d+)?$)"
-    r"|\s*[-+]?(?:(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|0\d{1,14}(?:\.\d*)?)\s*$",
-    re.ASCII,
-)
+_STAMP = re.compile(r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d?:\d\d|$)|\d\d:\d\d:\d\d(?:[.,]\d+)?$", re.ASCII)
 
 
 def token(value: Hashable, *, literal: bool) -> int:
@@ -55,18 +52,17 @@ def token(value: Hashable, *, literal: bool) -> int:
 
 
 def _of_text(text: str, literal: bool) -> int:
-    form = None if literal else _FORM.match(text)
-    if form is None:
-        return _hashed(text, b"text")
-    return TIME if form.lastgroup else _of_number(float(text))
+    if not literal and (spelled := number(text)) is not None:
+        return _of_number(spelled)
+    return TIME if not literal and _STAMP.match(text) else _hashed(text, b"text")
 
 
 # The same few words come up for each new codebook, each batch and each model of a fleet.
 _of_short_text = lru_cache(512)(_of_text)
 
 
-def _of_number(number: float) -> int:
-    return _INT.unpack(_FLOAT.pack(number + 0.0))[0]  # type: ignore[no-any-return]  # + 0.0 turns -0 into 0
+def _of_number(value: float) -> int:
+    return _INT.unpack(_FLOAT.pack(value + 0.0))[0]  # type: ignore[no-any-return]  # + 0.0 turns -0 into 0
 
 
 def _hashed(text: str, kind: bytes) -> int:

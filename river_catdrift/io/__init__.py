@@ -1,7 +1,20 @@
 """File readers, payload decoders and the state store."""
 
-from .files import Reader, read_batches
-from .files_batches import Columns, FileError, Rows
+from .files.batches import Columns, FileError, Rows
+from .files.reader import Reader
+from .files.recording import Messages
 from .labels import LabelsWriter
+from .long_logs import in_time_order, pivot
+from .reading import read_batches
 
-__all__ = ["Columns", "FileError", "LabelsWriter", "Reader", "Rows", "read_batches"]
+__all__ = [
+    "Columns",
+    "FileError",
+    "LabelsWriter",
+    "Messages",
+    "Reader",
+    "Rows",
+    "in_time_order",
+    "pivot",
+    "read_batches",
+]

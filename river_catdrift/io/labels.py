@@ -15,8 +15,8 @@ from typing import IO, Any, Self
 from xopen import xopen
 
 from ..evolution.wording import jsonable
-from .files_batches import Batch, FileError, Rows
-from .files_cells import marks_of
+from .files.batches import Batch, FileError, Rows
+from .files.cells import marks_of
 
 MAX_COLUMNS = 16_384  # as many as a spreadsheet shows
 REJECTED = -2
@@ -52,6 +52,8 @@ class LabelsWriter:
 
     def write(self, batch: Batch, labels: Sequence[int]) -> None:
         """Append a batch. A row that the model rejected has an empty `cluster`."""
+        if isinstance(batch, Rows) and batch.original is not None:
+            batch = Rows(batch.original)
         table = batch if isinstance(batch, Rows) else [batch]
         if new := {name: None for row in table for name in row if name not in self._names}:
             if isinstance(batch, Rows) and len(self._names) + len(new) > MAX_COLUMNS:

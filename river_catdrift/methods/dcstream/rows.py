@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ...core import numerals
 from ...core.errors import RowError
 from ...core.frames import as_frame, as_rows, column_length, fits_numpy
 from ...core.values import MAX_ROW_VALUES, Row, flatten
@@ -25,7 +26,7 @@ Ints: TypeAlias = NDArray[np.int64]
 Points: TypeAlias = Any  # one point a row: a NumPy array, or a SciPy CSR array
 
 LARGEST = 1e303  # infinity counts as this, which leaves room to add and subtract
-_MISSING = ("", "?")
+_MISSING = ("", "?", "nan")
 
 
 class Reader:
@@ -37,7 +38,7 @@ class Reader:
 
     def one(self, x: Row) -> Packed:
         try:
-            values = list(map(float, x.values()))
+            values = array("d", list(x.values())).tolist()
             total = sum(values)
             plain = total == total and len(values) <= MAX_ROW_VALUES and isinstance(x, dict)
         except (AttributeError, TypeError, ValueError, OverflowError):
@@ -73,10 +74,10 @@ def _from_columns(columns: Mapping[Hashable, Any]) -> list[Packed]:
 
 
 def _number(name: Hashable, value: Any) -> float:
-    if value is None or (isinstance(value, str) and value.strip() in _MISSING):
+    if value is None or (isinstance(value, str) and value.strip().lower() in _MISSING):
         return 0.0
     try:
-        number = float(value)
+        number = float(numerals.number(value) if isinstance(value, str) else value)  # type: ignore[arg-type]
     except OverflowError:
         return math.inf if value > 0 else -math.inf
     except (TypeError, ValueError):

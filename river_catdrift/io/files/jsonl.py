@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
+import re
 import secrets
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..evolution import Rejected
-from .files_batches import FileError, Rows, bad_line
-from .files_text import Lines, all_sound, fault_of
-from .payloads import PayloadError, parse_json
+from ...evolution import Rejected
+from ..payloads import PayloadError, parse_json
+from .batches import FileError, Rows, bad_line
+from .text import Lines, all_sound, fault_of
 
 
 def looks_like_json(sample: Sequence[str]) -> bool:
     starts = [line.lstrip()[:2] for line in sample if line.strip()]
-    return bool(starts) and (
-        starts[0] in ("[", "[{", "[]", "{", '{"') or 2 * sum(s[0] == "{" for s in starts) > len(starts)
-    )
+    return bool(starts) and (starts[0] == '{"' or 2 * sum(s[0] == "{" for s in starts) > len(starts))
+
+
+def check_not_wrapped(lines: Lines) -> None:
+    """An API's answer is one object around the rows, and would be learned as a single row."""
+    found = [line for line in lines.ahead if line.strip()]
+    if (
+        lines.ended
+        and len(found) == 1
+        and (inner := re.search(r'"([^"]{1,100})"\s*:\s*\[\s*[{\[]', found[0]))
+    ):
+        raise FileError(
+            f"it is one JSON object. If its rows are in {inner[1]!r}, `jq .{inner[1]}` takes them out"
+        )
 
 
 def read_jsonl(lines: Lines) -> Iterator[Rows | Rejected]:
-    first = next((line.strip() for line in lines.ahead if line.strip()), "")
-    if first in ("[", "{") or first.startswith("[{"):
-        jq = "." if first == "{" else "'.[]'"
-        raise FileError(
-            f"it is JSON, but not JSON Lines, which has one object on each line. `jq -c {jq}` converts it"
-        )
     while lines.ahead or lines.fill():
         parsed = _all_at_once(list(dict.fromkeys(filter(str.strip, lines.ahead))))
         rows, numbers = Rows(), []

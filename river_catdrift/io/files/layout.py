@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import csv
 import itertools
+import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .files_batches import FileError
-from .files_cells import marks_of
-from .files_text import fault_of
+from ...core.stamps import CLOCK
+from .batches import FileError
+from .cells import marks_of
+from .text import fault_of
 
 SAMPLE_LINES = 1000
 MAX_RECORD_LINES = 1000
 _SAMPLE_CHARACTERS = 100_000
 _FEWEST_SAMPLE_LINES = 30
 _SEPARATORS = "\t;|,"  # commas come last, because the other formats have them inside cells
+NOT_A_TABLE = "If it is a log or other lines of text, --pattern names its columns"
 
 
 class Record(NamedTuple):
@@ -90,12 +93,12 @@ def find_layout(
     readings = [_Reading(sample, each, header_line) for each in separator or present]
     tables = [reading for reading in readings if reading.width > 1] or readings[-1:]
     best = min(tables, key=lambda reading: (reading.fit < 1 / 3, reading.header.start, -reading.fit))
+    if separator is None and len(best.names) == 1:
+        best.check_single_column()
     if header_line is None:
         best.check_header()
     elif not best.body and not best.header.cells:
         raise FileError(f"it has no line {header_line} to take the header from")
-    if separator is None and len(best.names) == 1:
-        best.check_single_column()
     names = [name or f"column_{position}" for position, name in enumerate(best.names, 1)]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise FileError(
@@ -130,8 +133,18 @@ class _Reading:
         while self.names and not self.names[-1] and len(self.names) - 1 not in self.used:
             self.names.pop()
         self.body = [record for record in found if record.start >= self.header.end]
+        if self._lacks_name_of_index():
+            self.names.insert(0, "")
         self.rows = [record for record in self.body if record.fits(len(self.names))]
         self.fit = len(self.rows) / len(self.body) if self.body else 1.0
+
+    def _lacks_name_of_index(self) -> bool:
+        """R writes each row's name first, and nothing for it in the header."""
+        index = [record.cells[0] for record in self.body if len(record.cells) == self.width]
+        if len(self.header.cells) != self.width - 1 or self.width - 1 not in self.used:
+            return False
+        is_quoted = self.sample[self.header.start].startswith('"')
+        return len(set(index)) == len(index) and (is_quoted or all(map(str.isdigit, index)))
 
     def _is_title(self, record: Record) -> bool:
         if 2 * record.filled <= len(self.used):
@@ -142,7 +155,8 @@ class _Reading:
 
     def check_header(self) -> None:
         line = self.header.start + 1
-        fix = "Pass the header's line number as --header-line, or 0 if there is none"
+        fix = "Pass the header's line number as --header-line, or 0 if there is none. "
+        fix += NOT_A_TABLE
         for number, text in enumerate(self.sample[: self.header.start], 1):
             if fault := fault_of(text):
                 raise FileError(f"line {number} can't be read: {fault}")
@@ -155,8 +169,16 @@ class _Reading:
         # The first column is let off, because pandas and R write their index without a name.
         if unnamed := [p for p, name in enumerate(self.names) if p and not name and p in self.used]:
             raise FileError(f"the header on line {line} has no name for column {unnamed[0] + 1}. {fix}")
-        if 2 * self.names_like_data() > len(self.names) and not _counts_up(self.names):
+        is_like_data = 2 * self.names_like_data() > len(self.names) and not _counts_up(self.names)
+        if is_like_data or self._starts_like_log():
             raise FileError(f"line {line} looks like data, not like a header. {fix}")
+
+    def _starts_like_log(self) -> bool:
+        """Whether the header has a time stamp where the rows have theirs."""
+        return any(
+            CLOCK.search(name) and 2 * sum(bool(CLOCK.search(r.cells[p])) for r in self.rows) > len(self.rows)
+            for p, name in enumerate(self.names)
+        )
 
     def names_like_data(self) -> int:
         """The number of names that are numbers, or that other rows hold in the same column."""
@@ -165,11 +187,11 @@ class _Reading:
         return sum(bool(marks_of(name)) or name in column for name, column in zip(self.names, columns))
 
     def check_single_column(self) -> None:
-        words = {len(record.cells[0].split()) for record in (self.header, *self.rows) if record.cells}
-        if self.rows and len(words) == 1 and words != {1}:
+        words = [len(record.cells[0].split()) for record in (self.header, *self.rows) if record.cells]
+        if self.rows and (min(words) == max(words) > 1 or statistics.median(words) > 3):
             raise FileError(
                 "it has no comma, semicolon, tab or bar between cells. Pass --separator ' ' if spaces "
-                "separate them, or --separator , if it has one column"
+                f"separate them, or --separator , if it has one column. {NOT_A_TABLE}"
             )
 
 

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from .files_batches import FileError
+from .batches import FileError
 
 MAX_LINE_CHARACTERS = 1 << 22
 BLOCK_CHARACTERS = 1 << 19
@@ -48,7 +48,7 @@ class Lines:
         Whether `ahead` holds all that is left.
     """
 
-    def __init__(self, chunks: Iterator[bytes], encoding: str | None, closed: threading.Event) -> None:
+    def __init__(self, texts: Iterator[str], closed: threading.Event) -> None:
         self.ahead: list[str] = []
         self.number = 1
         self.ended = False
@@ -56,7 +56,7 @@ class Lines:
         self._failure: Exception | None = None
         self._closed = closed
         self._texts: queue.Queue[str | Exception | None] = queue.Queue(8)
-        threading.Thread(target=self._pump, args=(chunks, encoding), daemon=True, name="read-ahead").start()
+        threading.Thread(target=self._pump, args=(texts,), daemon=True, name="read-ahead").start()
 
     def fill(self, timeout: float = float("inf")) -> bool:
         """Add what has arrived to `ahead`, waiting for a first line. Returns whether there was any."""
@@ -94,9 +94,9 @@ class Lines:
         del self.ahead[:count]
         self.number += count
 
-    def _pump(self, chunks: Iterator[bytes], encoding: str | None) -> None:
+    def _pump(self, texts: Iterator[str]) -> None:
         try:
-            for text in _decoded(chunks, encoding):
+            for text in texts:
                 if not self._put(text):
                     return
             self._put(None)
@@ -120,7 +120,7 @@ class Closed(Exception):
     """The reader was closed while it waited for input."""
 
 
-def _decoded(chunks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
+def decoded(chunks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
     first = next(chunks, b"")
     encoding = encoding or ("utf-16" if first[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8")
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("surrogateescape"), True)

@@ -9,8 +9,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.errors import import_extra
-from .files_batches import Columns, FileError
+from ...core.errors import import_extra
+from .batches import Columns, FileError, matching
 
 _BATCH_CELLS = 1 << 19
 
@@ -32,7 +32,8 @@ def read_parquet(file: IO[bytes], as_names: Collection[str]) -> Iterator[tuple[C
 def _batch(arrow: Any, part: Any, as_names: Collection[str]) -> Columns:
     # pandas stores an unnamed index under such a name. It is no column of the user's.
     stored = {n: c for n, c in zip(part.schema.names, part.columns) if not n.startswith("__index_level_")}
-    batch = Columns((name, _values(arrow, column, name in as_names)) for name, column in stored.items())
+    naming = {matching(name, stored) for name in as_names}
+    batch = Columns((name, _values(arrow, column, name in naming)) for name, column in stored.items())
     batch.original = lambda: {name: _objects(arrow, column) for name, column in stored.items()}
     return batch
 

@@ -5,19 +5,18 @@ from __future__ import annotations
 import csv
 import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from ..evolution import Rejected
-from .files_batches import Columns, bad_line
-from .files_cells import column_of
-from .files_layout import Layout, decimal_mark, parse, records
-from .files_text import MAX_LINE_CHARACTERS, Lines, all_sound
+from ...evolution import Rejected
+from .batches import Columns, bad_line
+from .cells import Cells
+from .layout import Layout, decimal_mark, parse, records
+from .text import MAX_LINE_CHARACTERS, Lines, all_sound
 
 
-def read_csv(lines: Lines, layout: Layout, as_names: Collection[str]) -> Iterator[Columns | Rejected]:
+def read_csv(lines: Lines, layout: Layout, cells: Cells) -> Iterator[Columns | Rejected]:
     # The module's default refuses cells past 128 kB. It has no setting per reader.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     header = set(lines.ahead[layout.header.start : layout.header.end] if layout.header_may_repeat else ())
@@ -30,7 +29,7 @@ def read_csv(lines: Lines, layout: Layout, as_names: Collection[str]) -> Iterato
             layout.decimal = decimal_mark(numbered, layout.separator)
         rows = _clean_rows(list(distinct), layout) if header.isdisjoint(distinct) else None
         if rows is None:
-            yield from _read_with_care(lines, layout, as_names)
+            yield from _read_with_care(lines, layout, cells)
             if lines.ahead:  # a quoted cell goes on
                 lines.fill()
             continue
@@ -41,7 +40,7 @@ def read_csv(lines: Lines, layout: Layout, as_names: Collection[str]) -> Iterato
             picks = np.fromiter(map(places.__getitem__, lines.ahead), np.intp, count)
         numbers = range(lines.number, lines.number + count)
         lines.take(count)
-        yield _batch(rows, picks, numbers, layout, as_names)
+        yield cells.batch(layout.names, rows, numbers, layout.decimal or ".", picks)
 
 
 def _may_need_a_decimal_mark(text: str, separator: str) -> bool:
@@ -59,7 +58,7 @@ def _clean_rows(lines: list[str], layout: Layout) -> list[list[str]] | None:
     return rows if is_clean and all(row[0].strip() or "".join(row).strip() for row in rows) else None
 
 
-def _read_with_care(lines: Lines, layout: Layout, as_names: Collection[str]) -> Iterator[Columns | Rejected]:
+def _read_with_care(lines: Lines, layout: Layout, reading: Cells) -> Iterator[Columns | Rejected]:
     width = len(layout.names)
     header = [cell.strip() for cell in layout.header.cells[:width]]
     rows, numbers, end = [], [], 0
@@ -76,21 +75,4 @@ def _read_with_care(lines: Lines, layout: Layout, as_names: Collection[str]) -> 
             numbers.append(lines.number + start)
     lines.take(end)
     if rows:
-        yield _batch(rows, None, numbers, layout, as_names)
-
-
-def _batch(
-    rows: list[list[str]], picks: Any, numbers: Sequence[int], layout: Layout, as_names: Collection[str]
-) -> Columns:
-    cells = dict(zip(layout.names, zip(*rows)))
-
-    def spread(column: Any) -> Any:
-        return column if picks is None else column[picks]
-
-    batch = Columns(
-        (name, spread(column_of(column, layout.decimal or ".", names=name in as_names)))
-        for name, column in cells.items()
-    )
-    batch.lines = numbers
-    batch.original = lambda: {name: spread(np.array(c, object)).tolist() for name, c in cells.items()}
-    return batch
+        yield reading.batch(layout.names, rows, numbers, layout.decimal or ".")

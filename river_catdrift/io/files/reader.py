@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import copy
 import dataclasses
 import logging
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -14,21 +16,29 @@ import threading
 import zipfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 from xopen import xopen
 
-from ..evolution import Rejected
-from .files_batches import Batch, Columns, FileError
-from .files_csv import read_csv
-from .files_jsonl import looks_like_json, read_jsonl
-from .files_layout import SAMPLE_LINES, find_layout
-from .files_parquet import read_parquet
-from .files_text import BLOCK_CHARACTERS, Closed, Lines, fault_of
+from ...evolution import Rejected
+from .batches import Batch, FileError, size
+from .cells import Cells
+from .csv import read_csv
+from .json_array import as_lines
+from .jsonl import check_not_wrapped, looks_like_json, read_jsonl
+from .layout import SAMPLE_LINES, find_layout
+from .parquet import read_parquet
+from .pattern import compiled, read_pattern
+from .recording import Messages, is_recording, read_recording
+from .text import BLOCK_CHARACTERS, Closed, Lines, decoded, fault_of
+from .workbook import sheet_as_csv
 
 _log = logging.getLogger(__name__)
 _TITLE_WAIT = 0.5  # seconds for which a slow pipe may pause before its first lines are judged
 _SAMPLE_WAITS = 4
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+
+Item: TypeAlias = Batch | Messages | Rejected
 
 
 class Reader:
@@ -48,6 +58,7 @@ class Reader:
         decimal: str | None = None,
         header_line: int | None = None,
         encoding: str | None = None,
+        pattern: str | re.Pattern[str] | None = None,
         as_names: Collection[str] = (),
     ) -> None:
         if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
@@ -60,6 +71,9 @@ class Reader:
             codecs.encode("", encoding or "utf-8") + b"".decode(encoding or "utf-8").encode()
         except (LookupError, TypeError):
             raise ValueError(f"encoding must be one such as utf-8 or cp1252, not {encoding!r}") from None
+        if pattern is not None and (separator, header_line) != (None, None):
+            raise ValueError("a pattern names the columns, so it goes with no separator and no header line")
+        self._pattern = None if pattern is None else compiled(pattern)
         self.path = os.fspath(path)
         self.name = "standard input" if self.path == "-" else self.path
         self.expected_rows: int | None = None
@@ -71,14 +85,22 @@ class Reader:
         """End the iteration, even if another thread is waiting in it for a pipe."""
         self._closed.set()
 
-    def __iter__(self) -> Iterator[Batch | Rejected]:
+    def again(self) -> Reader | None:
+        """A second reader of the same file, or None if it can be read only once."""
+        if self.path == "-" or not os.path.isfile(self.path):
+            return None
+        twin = copy.copy(self)
+        twin._closed = threading.Event()
+        return twin
+
+    def __iter__(self) -> Iterator[Item]:
         rows = 0
         try:
             for item in self._read():
                 if isinstance(item, Rejected):
                     item = dataclasses.replace(item, row=rows)
                 else:
-                    rows += len(next(iter(item.values()), ())) if isinstance(item, Columns) else len(item)
+                    rows += len(item) if isinstance(item, Messages) else size(item)
                 yield item
                 # A block's bad lines come first, and its rows must not be lost after those were reported.
                 if self._closed.is_set() and not isinstance(item, Rejected):
@@ -90,8 +112,9 @@ class Reader:
         finally:
             self.close()
 
-    def _read(self) -> Iterator[Batch | Rejected]:
-        lines = Lines(self._chunks(), self._encoding, self._closed)
+    def _read(self) -> Iterator[Item]:
+        texts = decoded(self._chunks(), self._encoding)
+        lines = Lines(texts if self._pattern else as_lines(texts), self._closed)
         try:
             _fill_sample(lines)
         except _IsParquet as parquet:
@@ -100,14 +123,23 @@ class Reader:
                     yield batch
             return
         sample = lines.ahead[:SAMPLE_LINES]
+        is_told = self._pattern or self._layout["separator"] or self._layout["header_line"] is not None
+        if not is_told and is_recording(sample):
+            yield from read_recording(lines)
+            return
         _check_encoding(sample)
-        if {".jsonl", ".ndjson"} & set(Path(self.path.lower()).suffixes) or looks_like_json(sample):
+        if self._pattern:
+            yield from read_pattern(lines, self._pattern, Cells(self._as_names), self._layout["decimal"])
+        elif {".jsonl", ".ndjson", ".json"} & set(Path(self.path.lower()).suffixes) or looks_like_json(
+            sample
+        ):
+            check_not_wrapped(lines)
             yield from read_jsonl(lines)
         elif any(map(str.strip, sample)):
             layout = find_layout(lines.ahead, **self._layout)
             if len(layout.names) == 1 and self._layout["separator"] is None:
                 _log.warning("Reading %s as one column. If it has more, name its --separator.", self.name)
-            yield from read_csv(lines, layout, self._as_names)
+            yield from read_csv(lines, layout, Cells(self._as_names))
 
     def _chunks(self) -> Iterator[bytes]:
         """The file's bytes, unpacked. This runs on the read-ahead thread, since even opening a pipe waits."""
@@ -117,64 +149,37 @@ class Reader:
                 open(0 if self.path == "-" else self.path, "rb", closefd=self.path != "-")
             )
             status = os.fstat(raw.fileno())
-            size = status.st_size if stat.S_ISREG(status.st_mode) else 0
+            length = status.st_size if stat.S_ISREG(status.st_mode) else 0
             try:
-                file = stack.enter_context(_unpacked(raw))
+                file, is_workbook = _unpacked(raw)
+                stack.enter_context(file)
+                if is_workbook:
+                    self._layout = {
+                        **self._layout,
+                        "separator": ",",
+                        "decimal": self._layout["decimal"] or ".",
+                    }
+                    yield from sheet_as_csv(file)
+                    return
                 chunk = file.read1(BLOCK_CHARACTERS)
                 if chunk == b"PAR1":  # a writer sends this much by itself
                     chunk += file.read1(BLOCK_CHARACTERS)
                 if chunk.startswith(b"PAR1\x15"):
-                    is_plain = size and file is raw
+                    is_plain = length and file is raw
                     raise _IsParquet(
                         os.fdopen(os.dup(raw.fileno()), "rb") if is_plain else _spool(chunk, file)
                     )
                 lines = 1
                 while chunk:
-                    if size:
+                    if length:
                         lines += chunk.count(b"\n")
-                        self.expected_rows = max(lines, lines * size // max(raw.tell(), 1))
+                        self.expected_rows = max(lines, lines * length // max(raw.tell(), 1))
                     yield chunk
                     chunk = file.read1(BLOCK_CHARACTERS)
             except (_IsParquet, FileError):
                 raise
             except Exception as error:  # each decompressor has exceptions of its own
                 raise FileError(f"it is damaged or cut short ({error})") from None
-
-
-def read_batches(
-    path: str | os.PathLike[str],
-    *,
-    separator: str | None = None,
-    decimal: str | None = None,
-    header_line: int | None = None,
-    encoding: str | None = None,
-) -> Iterator[Batch | Rejected]:
-    """Stream a CSV, TSV, JSON Lines or Parquet file, compressed or not, or standard input (`"-"`).
-
-    Yields batches that `learn_many` and `aio.Processor` take, and a `Rejected` event for each bad line.
-    A file whose layout is in doubt raises a `FileError` that names the cause.
-
-    Parameters
-    ----------
-    separator, decimal
-        The character between cells, and the decimal mark. By default the first lines decide.
-    header_line
-        The header's line, counted from 1, or 0 if there is none. By default titles above it are skipped.
-    encoding
-        By default UTF-8, or UTF-16 after its byte-order mark.
-
-    Examples
-    --------
-    >>> path = getfixture("tmp_path") / "rooms.csv"
-    >>> _ = path.write_text("room;degrees\\nhall;21,5\\nloft\\ncellar;?\\n")
-    >>> for item in read_batches(path):
-    ...     print(item)
-    Rejected line 3: it has 1 cell, and the header has 2.
-    {'room': array(['hall', 'cellar'], dtype=object), 'degrees': array([21.5,  nan])}
-    """
-    return iter(
-        Reader(path, separator=separator, decimal=decimal, header_line=header_line, encoding=encoding)
-    )
 
 
 class _IsParquet(Exception):
@@ -184,16 +189,21 @@ class _IsParquet(Exception):
         self.file = file
 
 
-def _unpacked(raw: Any) -> Any:
-    if not raw.peek(4).startswith(b"PK\x03\x04"):
-        return xopen(raw, "rb", threads=0)
-    archive = zipfile.ZipFile(raw if raw.seekable() else _spool(b"", raw))
+def _unpacked(raw: Any) -> tuple[Any, bool]:
+    """The file's content, and whether that is a workbook."""
+    if (start := raw.peek(4)[:4]) not in (b"PK\x03\x04", _OLD_WORKBOOK):
+        return xopen(raw, "rb", threads=0), False
+    file = raw if raw.seekable() else _spool(b"", raw)
+    if start == _OLD_WORKBOOK:
+        return file, True
+    archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
-    if {"xl/workbook.xml", "content.xml"} & set(names):
-        raise FileError("it is a workbook. Save the sheet as CSV")
+    if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(names):
+        file.seek(0)
+        return file, True
     if len(names) != 1:
         raise FileError(f"it is an archive of {len(names)} files. Unpack the one that you want")
-    return archive.open(names[0])
+    return archive.open(names[0]), False
 
 
 def _spool(start: bytes, file: IO[bytes]) -> IO[bytes]:
@@ -211,6 +221,8 @@ def _fill_sample(lines: Lines) -> None:
     while not lines.ended and len(lines.ahead) < SAMPLE_LINES:
         found = [line for line in lines.ahead if line.strip()]
         if found and found[0].lstrip().startswith('{"'):
+            if len(found) == 1:  # a second line, or the end, tells rows from one object around them
+                lines.fill(_TITLE_WAIT)
             return
         if len(found) < 3:
             lines.fill()
@@ -225,6 +237,6 @@ def _check_encoding(sample: list[str]) -> None:
         number, fault = faults[0]
         if any("\0" in line for line in sample):
             raise FileError(
-                "it is not CSV, JSON Lines or Parquet, or it needs an --encoding such as utf-16-le"
+                "it is not CSV, JSON, Parquet or a workbook, or it needs an --encoding such as utf-16-le"
             )
         raise FileError(f"line {number} can't be read: {fault}")
