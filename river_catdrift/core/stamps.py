@@ -96,7 +96,7 @@ class TimeFormat:
             why = (
                 "is no date and time that can be read. --time-format takes a pattern such as '%d.%m.%Y %H.%M'"
             )
-            why = why if self.pattern is None else f"doesn't fit the time format {self.pattern!r}"
+            why = f"doesn't fit the time format {self.pattern!r}" if self.is_textual else why
         raise RowError(f"the time, {name!r}, is {_SHORT.repr(value)}, which {why}")
 
     def _parse(self, value: Any) -> dt.datetime | None:

@@ -25,6 +25,7 @@ from .payloads import MAX_TOPICS
 
 _log = logging.getLogger(__name__)
 _BATCH_CELLS = 1 << 17
+_BATCH_ROWS = 4096
 _BURST = 10  # rows that an entity may make in quick succession
 _SLOWEST_ALLOWANCE = 1 / 300  # rows a second
 
@@ -136,8 +137,8 @@ def _batched(records: Iterable[_Record | Rejected]) -> Iterator[Rows | Rejected]
         if record is not None:
             rows.append(record[2])
             lines.append(record[1])
-            cells += len(record[2]) + 8
-        if rows and (record is None or cells > _BATCH_CELLS):
+            cells += len(record[2])
+        if rows and (record is None or cells > _BATCH_CELLS or len(rows) == _BATCH_ROWS):
             rows.lines = None if None in lines else lines
             yield rows
             rows, lines, cells = Rows(), [], 0

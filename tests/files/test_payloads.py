@@ -5,7 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from river_catdrift.io.payloads import MAX_PAYLOAD_BYTES, MAX_TOPICS, PayloadError, decode, left_out
+from river_catdrift.io.payloads import (
+    MAX_PAYLOAD_BYTES,
+    MAX_TOPICS,
+    PayloadError,
+    availability,
+    decode,
+    left_out,
+)
 
 
 @pytest.mark.parametrize(
@@ -29,6 +36,8 @@ from river_catdrift.io.payloads import MAX_PAYLOAD_BYTES, MAX_TOPICS, PayloadErr
         (b'[{"n":1,"v":2},{"n":3,"v":4}]', [{"n": 1, "v": 2}, {"n": 3, "v": 4}]),
         (b"[3, 4]", [{"t.0": 3, "t.1": 4}]),
         (b'\xef\xbb\xbf {"a":"\\ud83d\\ude00"}\r\n', [{"a": "\U0001f600"}]),
+        (b'[{"n":"a","v":1,"vendor":"x"}]', [{"a": 1}]),
+        (b'{"a":nan,"b":-nan,"c":"nan"}\0', [{"a": None, "b": None, "c": "nan"}]),
         (b"{}", [{}]),
         (b"[]", []),
         (b"", []),
@@ -43,12 +52,27 @@ def test_json_payloads(payload, rows):
 @pytest.mark.parametrize(
     ("payload", "value"),
     [("Online", "Online"), ("21.5", 21.5), ("-3", -3), ("007", "007"), ('"on"', "on"), ("true", True),
-     ("nan", None), ("null", None), ("1e999", "1e999"), ("unavailable", "unavailable")],
+     ("nan", None), ("null", None), ("1e999", "1e999"), ("unavailable", "unavailable"), ("21.5\0", 21.5),
+     ("[Live] News", "[Live] News"), ("[2026] Hits", "[2026] Hits"), ('"Heroes" live', '"Heroes" live'),
+     ("255,255,255", "255,255,255"), ("1,234.5", 1234.5)],
 )  # fmt: skip
 def test_bare_values(payload, value):
     [row] = decode("t", payload.encode(), {})
     assert row == {"t": value}
     assert type(row["t"]) is type(value)
+
+
+def test_senml_has_a_row_for_each_time_and_a_column_for_each_unit():
+    pack = [
+        {"bn": "dev", "bt": 1.3e9, "bu": "%RH", "v": 20},
+        {"t": 60, "v": 21},
+        {"u": "lat", "v": 60.1},
+        {"u": "lat", "t": 60, "v": 60.2},
+    ]
+    rows = decode("t", json.dumps(pack).encode(), {})
+    assert rows == [{"dev (%RH)": 20, "dev (lat)": 60.1}, {"dev (%RH)": 21, "dev (lat)": 60.2}]
+    assert [row.seconds(arrival=2e9) for row in rows] == [1.3e9, 1.3e9 + 60]
+    assert decode("t", b'[{"n":"a","t":-5,"v":1}]', {})[0].seconds(arrival=2e9) == 2e9 - 5
 
 
 def test_bare_topics_share_a_row_that_later_messages_leave_alone():
@@ -75,7 +99,7 @@ def test_the_topics_heard_from_longest_ago_are_forgotten():
 
 
 BAD = {
-    "binary, not UTF-8": b"\xff\xd8\xff",
+    "decoder=": b"\xff\xd8\xff",
     "binary, not text": b"\x00\x01",
     "broken JSON at character 6": b'{"a": ',
     "surrogates": b'{"a": "\\ud800"}',
@@ -84,6 +108,8 @@ BAD = {
     "characters, and the limit": b"x" * 5000,
     "nested more than": b'{"a":' * 40 + b"1" + b"}" * 40,
     "JSON is nested": b"[" * 100_000,
+    "must be understood": b'[{"n":"a","v":1,"unit_":2}]',
+    "SenML time": b'[{"n":"a","v":1,"t":"noon"}]',
     "not both numbers": b'[{"n":"a","bv":"x","v":1}]',
 }
 
@@ -117,10 +143,11 @@ def test_any_payload_gives_flat_rows_or_is_rejected(payloads):
     "topic",
     ["zigbee2mqtt/bridge/devices", "z2m/bridge/anything", "home/zigbee/bridge/logging", "z2m/lamp/set",
      "z2m/lamp/set/state", "z2m/lamp/get", "cmnd/plug/POWER", "homeassistant/sensor/node/temp/config",
-     "homeassistant/light/lamp/config", "alerts", "alerts/drift/z2m/hall"],
+     "homeassistant/light/lamp/config", "node/switch/relay/command", "node/debug", "shellyplus1-a8/rpc",
+     "shellies/plug/relay/0/command", "v3/app@ttn/devices/d1/down/push"],
 )  # fmt: skip
 def test_topics_without_data_are_left_out(topic):
-    assert left_out(topic, own="alerts")
+    assert left_out(topic, b"\x1b[0;36m[D][sensor:094]: 21.5")
 
 
 @pytest.mark.parametrize(
@@ -131,8 +158,29 @@ def test_topics_without_data_are_left_out(topic):
         "city/bridge/strain",
         "tele/plug/LWT",
         "homeassistant/sensor/t/state",
-        "alerts2/x",
+        "plant/oven/set",
+        "site/bridge/health",
+        "a/b/c/config",
+        "plant/debug",
+        "plant/press/command",
+        "shellyplus1-a8/events/rpc",
     ],
 )
 def test_data_topics_are_kept(topic):
-    assert left_out(topic, own="alerts") is None
+    assert left_out(topic, b"21.5") is None
+
+
+@pytest.mark.parametrize(
+    ("topic", "payload", "meaning"),
+    [
+        ("z2m/hall/availability", b'{"state":"offline"}', ("z2m/hall", False)),
+        ("tele/plug/LWT", b"Online", ("tele/plug", True)),
+        ("node/status", b"offline", ("node", False)),
+        ("shellies/plug/online", b"false", ("shellies/plug", False)),
+        ("plant/press/status", b"jammed", None),
+        ("plant/press/status", b'{"state":"offline","oil":3}', None),
+        ("plant/press/mode", b"offline", None),
+    ],
+)
+def test_availability_belongs_to_its_device(topic, payload, meaning):
+    assert availability(topic, payload) == meaning

@@ -9,6 +9,7 @@ import os
 import tracemalloc
 import zipfile
 
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -64,6 +65,16 @@ def parquet(table):
     return buffer.getvalue()
 
 
+def workbook(*sheets):
+    book, buffer = openpyxl.Workbook(write_only=True), stdio.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(buffer)
+    return buffer.getvalue()
+
+
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 PARQUET = parquet(pa.Table.from_pylist(ROWS))
 SAVED = {
@@ -100,6 +111,14 @@ SAVED = {
     "json lines": JSON_LINES,
     "json lines from windows": "\ufeff" + JSON_LINES.replace("\n", "\r\n\r\n"),
     "gzipped json lines": gzip.compress(JSON_LINES.encode()),
+    "json array": json.dumps(ROWS),
+    "indented json array": json.dumps(ROWS, indent=2).replace("\n", "\r\n"),
+    "json array of arrays": json.dumps([ROWS[:1], ROWS[1:]]),
+    "workbook": workbook([list(ROWS[0]), *(list(row.values()) for row in ROWS)]),
+    "workbook with a cover, a title and numbers as text": workbook(
+        [["Survey"]],
+        [["Rooms"], [], *csv.reader(EUROPEAN.replace("1200", "1.200").splitlines(), delimiter=";")],
+    ),
     "parquet": PARQUET,
     "gzipped parquet": gzip.compress(PARQUET),
 }
@@ -133,13 +152,14 @@ def test_doubt_is_named_and_an_option_settles_it(read, cause):
 
 UNREADABLE = {
     "'a' twice": "a,b,a\n1,2,3\n",
-    "not JSON Lines": json.dumps(ROWS, indent=2),
-    "jq -c": json.dumps(ROWS),
-    "workbook": zipped(**{"xl/workbook.xml": "", "other": ""}),
+    "broken in object 4": json.dumps(ROWS, indent=2)[:-9],
+    "cut short after object 4": json.dumps(ROWS)[:-1],
+    "jq .rows": json.dumps({"rows": ROWS}, indent=2),
+    "damaged or cut": zipped(**{"xl/workbook.xml": "", "other": ""}),
     "archive of 2 files": zipped(a=CLEAN, b=CLEAN),
     "cut short": gzip.compress(CLEAN.encode())[:-12],
     "damaged": PARQUET[:-20],
-    "not CSV, JSON Lines or Parquet": bytes(range(256)) * 9,
+    "not CSV, JSON, Parquet or a workbook": bytes(range(256)) * 9,
 }
 
 
@@ -213,6 +233,51 @@ def test_headers_that_pandas_writes(read):
     frame = pd.DataFrame([[0, 1], [1, 0], [0, 1]])
     assert read(frame.to_csv(index=False))[0] == [{"0": 0, "1": 1}, {"0": 1, "1": 0}, {"0": 0, "1": 1}]
     assert read(frame.set_axis(["a", "b"], axis=1).to_csv())[0][2] == {"column_1": 2, "a": 0, "b": 1}
+
+
+def test_the_header_that_r_writes_is_one_name_short(read):
+    assert read('"a","b"\n"Mazda",1,"x"\n"Fiat",2,"y"\n')[0][1] == {"column_1": "Fiat", "a": 2, "b": "y"}
+    assert read("a\tb\n1\t5\tx\n2\t5\ty\n")[0][1] == {"column_1": 2, "a": 5, "b": "y"}
+
+
+def test_a_json_array_is_streamed(read):
+    rows = [{"n": n, "text": '}], {"' * 50} for n in range(12_000)]  # on one line, over the limit for a line
+    assert read(json.dumps(rows), "data.json") == (rows, {})
+
+
+LOGS = {
+    "access": '10.0.0.{n} - - [13/Mar/2026:08:00:{n} +0100] "GET /{n} HTTP/1.1" 200 5 "-" "Bot (KHTML, like)"',
+    "syslog": "Mar 13 08:00:{n} host sshd[{n}]: Accepted key for user{n} from 10.0.0.{n}",
+    "python": "2026-03-13 08:00:{n},1{n} INFO worker {n} took a job",
+    "bars": "2026-03-13 08:00:{n} | INFO | job {n} done",
+    "prose": "Line {n} of a text with some words",
+}
+
+
+@pytest.mark.parametrize("kind", LOGS)
+def test_a_log_is_refused_with_a_pointer_to_patterns(read, kind):
+    lines = [LOGS[kind].format(n=n) + " and, more" * (n % 7 == 0) + " x" * (n % 2) for n in range(10, 60)]
+    with pytest.raises(io.FileError, match="--pattern"):
+        read("\n".join(lines))
+
+
+def test_a_pattern_makes_columns_of_a_log(read):
+    text = "GET /a 200 5\n\nrestarted\nPUT /b,c 404\n"
+    rows, bad = read(text, pattern=r"^(?P<verb>[A-Z]+) \S+ (?P<status>\d+)( (?P<size>\d+))?")
+    assert rows == [{"verb": "GET", "status": 200, "size": 5}, {"verb": "PUT", "status": 404, "size": None}]
+    assert bad == {3: "the pattern doesn't fit it"}
+    for pattern, cause in {
+        r"(\w+)": "names no column",
+        "(?P<a": "no regular",
+        "(?P<a>z)": "fits none",
+    }.items():
+        with pytest.raises(ValueError, match=cause):
+            read(text, pattern=pattern)
+
+
+def test_a_version_keeps_its_spelling_and_a_reading_is_a_number(read):
+    rows, _ = read("firmware,volts\n1.1,1.50\n1.1,1.10\n1.10,1.25\n")
+    assert [list(row.values()) for row in rows] == [[1.1, 1.5], [1.1, 1.1], ["1.10", 1.25]]
 
 
 def test_one_column_is_read_but_not_silently(read, caplog):

@@ -188,7 +188,7 @@ class _Reading:
 
     def check_single_column(self) -> None:
         words = [len(record.cells[0].split()) for record in (self.header, *self.rows) if record.cells]
-        if self.rows and (min(words) == max(words) > 1 or statistics.median(words) > 3):
+        if self.rows and (min(words) == max(words) > 1 or statistics.median(words) > 3 or self.fit < 0.95):
             raise FileError(
                 "it has no comma, semicolon, tab or bar between cells. Pass --separator ' ' if spaces "
                 f"separate them, or --separator , if it has one column. {NOT_A_TABLE}"

@@ -154,12 +154,9 @@ class Reader:
                 file, is_workbook = _unpacked(raw)
                 stack.enter_context(file)
                 if is_workbook:
-                    self._layout = {
-                        **self._layout,
-                        "separator": ",",
-                        "decimal": self._layout["decimal"] or ".",
-                    }
-                    yield from sheet_as_csv(file)
+                    decimal, chunks = sheet_as_csv(file, self._layout["decimal"])
+                    self._layout = {**self._layout, "separator": ",", "decimal": decimal}
+                    yield from chunks
                     return
                 chunk = file.read1(BLOCK_CHARACTERS)
                 if chunk == b"PAR1":  # a writer sends this much by itself
