@@ -29,6 +29,7 @@ from ..evolution import (
 )
 from ..evolution.events import called
 from ..evolution.wording import clock, condition
+from ..evolution.zones import in_zone
 from .style import CLUSTER_FILLS, OTHER_FILL, OUTLIER_FILL, Fill, clipped
 
 ROUTINE_WEIGHT = 0.1
@@ -48,19 +49,21 @@ def date_text(time: dt.datetime, span: dt.timedelta) -> str:
 class History:
     """A model's clusters, drifts and times. `events` adds drifts that the model has forgotten."""
 
-    def __init__(self, model: Model[Any], events: Iterable[Event] = (), key: Hashable = None) -> None:
+    def __init__(
+        self, model: Model[Any], events: Iterable[Event] = (), key: Hashable = None, zone: dt.tzinfo = dt.UTC
+    ) -> None:
         # The model itself is let go, so that a stored fleet is never in memory all at once.
-        self.key, self.method = key, type(model).__name__
+        self.key, self.method, self.zone = key, type(model).__name__, zone
         self.clusters = dict(model.clusters)
         self.set_aside: dict[Hashable, str] = getattr(model, "set_aside", {})
         self.n_rows = model.n_rows
         self.lineage = model.lineage
         self.detects_drift = not isinstance(model, KModes)
-        events = [*model.drifts, *events]
+        events = [in_zone(event, zone) for event in (*model.drifts, *self.lineage.recoveries, *events)]
         drifts = {(event.row, event.kind): event for event in events if isinstance(event, Drift)}
         self.drifts = [drifts[place] for place in sorted(drifts)]
         self.n_drifts = max(model.n_drifts, len(self.drifts))
-        recoveries = [*self.lineage.recoveries, *(event for event in events if isinstance(event, Recovered))]
+        recoveries = [event for event in events if isinstance(event, Recovered)]
         self.recoveries: dict[int | None, Recovered] = {event.incident: event for event in recoveries}
         # A silence is over once another row has come.
         silences = [event for event in events if isinstance(event, Silent) and event.row >= self.n_rows - 1]
@@ -90,7 +93,7 @@ class History:
         return float(np.interp(row, self._rows, self._seconds)) if self.timed else row
 
     def time(self, row: float) -> dt.datetime:
-        return dt.datetime.fromtimestamp(self.position(row), dt.UTC)
+        return dt.datetime.fromtimestamp(self.position(row), self.zone)
 
     @cached_property
     def span(self) -> dt.timedelta:

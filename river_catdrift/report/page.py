@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import functools
 import html
 import importlib.resources
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 from .. import __version__
 from ..compose import find_model
 from ..core.errors import import_extra
+from ..core.stamps import TimeFormat
 from ..evolution import Event
 from ..evolution.wording import condition
 from . import diagram, ranking, shares, style, summary
@@ -51,6 +53,8 @@ class Report:
         A model remembers its last 100 drifts. To explain older ones too, pass the events that you collected:
         all in one iterable, where each has its `key`, or in a dict by key. A `Silent` event marks its key as
         silent, a `Recovered` marks its drift as over, and other events are ignored.
+    timezone
+        The zone in which times are shown, such as `"Europe/Berlin"`. By default UTC.
 
     Examples
     --------
@@ -70,13 +74,17 @@ class Report:
         *,
         title: str | None = None,
         drifts: Iterable[Event] | Mapping[Any, Iterable[Event]] | None = None,
+        timezone: str | dt.tzinfo | None = None,
     ) -> None:
+        zone = TimeFormat.of(None, timezone).zone
         self.title = "How the stream evolved" if title is None else str(title)
         room = MAX_BYTES - _size(_render("page.html", title=self.title, body="", plotly=_plotly()))
         keyed = isinstance(model, Mapping) and list(model) != [None]
         models = model if isinstance(model, Mapping) else {None: model}
         events = _by_key(drifts, keyed)
-        histories = [History(_ours(held, key), events.get(key, ()), key) for key, held in models.items()]
+        histories = [
+            History(_ours(held, key), events.get(key, ()), key, zone) for key, held in models.items()
+        ]
         self._sentences = summary.of_keys(histories) if keyed else summary.of_model(histories[0])
         self._body = _keys(histories, self._sentences, room) if keyed else _single(histories[0], room)
         self._about = _about(histories)
@@ -128,7 +136,7 @@ def _about(histories: list[History]) -> list[str]:
     facts.append(style.counted(sum(history.n_rows for history in histories), "row"))
     if timed := [history for history in histories if history.timed]:
         start, end = min(h.time(0) for h in timed), max(h.time(h.n_rows) for h in timed)
-        facts.append(f"{date_text(start, end - start)} to {date_text(end, end - start)} UTC")
+        facts.append(f"{date_text(start, end - start)} to {date_text(end, end - start)} {timed[0].zone}")
     return facts
 
 

@@ -46,7 +46,7 @@ def figure(history: History, drifts: list[tuple[int, Drift]]) -> Figure:
     x_axis = {
         "type": "date" if history.timed else "linear",
         "title": {
-            "text": "time (UTC)" if history.timed else "row",
+            "text": f"time ({history.zone})" if history.timed else "row",
             "font": {"color": FAINT, "size": 12},
             "standoff": 4,
         },

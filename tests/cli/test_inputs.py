@@ -118,5 +118,5 @@ def test_a_file_that_is_mostly_rejected_is_an_error(run):
 
 
 def test_a_new_firmware_is_a_new_value(run):
-    events = run("firmware,mode\n" + "1.1,a\n" * 600 + "1.10,a\n" * 300)[1]
+    events = run("firmware,mode\n" + "1.1,a\n1.1,b\n" * 400 + "1.10,a\n1.10,b\n" * 100)[1]
     assert "1.10" in first_drift(events)["explanation"]
