@@ -12,11 +12,12 @@ import numpy as np
 from ....core.encoder import Encoder
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats, of_numbers
-from ..parameters import FIRST_READING, GENERATION_ROWS, MAX_VALUES, MINGLING, NOVEL_ROWS, ODD_NATS
+from ..parameters import FIRST_READING, GENERATION_ROWS, MAX_VALUES, MINGLING, NOVEL_ROWS, ODD_NATS, STICKIEST
 from ..states import Fit
 from .board import Board, History
 from .layout import (
     CATEGORY,
+    CHANGED,
     COUNTER,
     FIRST_SLOT,
     FIT,
@@ -25,11 +26,14 @@ from .layout import (
     LABEL,
     MANY,
     MEAN,
+    MEAN_NOW,
     MEASURE,
     NO_HOUR,
     ODD,
     PAIR,
     RING,
+    TICK,
+    TOTAL,
     UNREAD,
     VALUE,
 )
@@ -113,6 +117,22 @@ class Columns:
         )
         return int(per_column.sum()) + 2
 
+    def measure_stickiness(self) -> None:
+        """How many rows longer than by chance each column's values stay. One that hardly varies is like the others."""
+        everything = self.board.all
+        columns, means = everything.columns, everything.table[MEAN_NOW].astype(float)
+        owners = np.repeat(np.arange(len(columns)), columns["end"] - columns["first"])
+        is_value = everything.signals["role"] == VALUE
+        present, alike = (np.bincount(owners, is_value * means**power, len(columns)) for power in (1, 2))
+        varying = np.flatnonzero((columns["kind"] == CATEGORY) & (np.arange(len(columns)) >= FIRST_SLOT))
+        changed = columns["first"][varying] + CHANGED
+        varying, changed = (part[everything.table[TOTAL, changed] >= TICK] for part in (varying, changed))
+        own = (present - alike / np.maximum(present, 1e-9))[varying] / np.maximum(means[changed], 1e-9) - 1
+        own = np.minimum(own * (own > 1), STICKIEST)
+        stickiness = np.full(len(columns), np.median(own) if len(own) > 2 else 0.0)
+        stickiness[varying], stickiness[:FIRST_SLOT] = own, 0
+        everything.signals["stickiness"] = stickiness[owners]
+
     def admit(self, c: int) -> None:
         """Make room for the value that the column `c` is about to take."""
         board, track = self.board, self.tracks[c]
@@ -127,7 +147,7 @@ class Columns:
         if role == VALUE and (may_be_measure or n_values >= MAX_VALUES):
             reading = self._read(c, np.array([key]))
             if reading.kind != column["kind"] or n_values >= MAX_VALUES:
-                board.put({c: self._lay_out(c, reading, track.learned_from)})
+                board.put({c: self._lay_out(c, reading, min(track.calm_from, board.n_rows - FIRST_READING))})
                 return
         board.put({c: part.with_signal(role, key)})
 
