@@ -1,0 +1,60 @@
+"""Learning a file into a state folder: all of it or none, and never twice."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+from ..io.store import Store
+
+_NOTE = "files"
+
+
+class History:
+    """A file on its way into `folder`. It is learned in `draft`, a copy, which only `keep` makes real."""
+
+    def __init__(self, path: str, folder: Path) -> None:
+        self._path, self._folder = path, folder
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            self._store = stack.enter_context(contextlib.closing(Store(self._folder)))
+            self._learned: dict[str, int] = self._store.note(_NOTE, {})  # each file's size by its digest
+            self._size = os.path.getsize(self._path)
+            sizes = sorted({self._size, *(size for size in self._learned.values() if size < self._size)})
+            *starts, self._digest = _digests(self._path, sizes)
+            self.is_known = self._digest in self._learned
+            if known := [self._learned[start] for start in starts if start in self._learned and not self.is_known]:
+                raise ValueError(
+                    f"{self._folder} has already learned the first {known[-1]:,} bytes of {self._path}. "
+                    "Put the new rows in a file of their own."
+                )
+            self.draft = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="draft-", dir=self._folder)))
+            with contextlib.closing(Store(self.draft)) as draft:
+                self._store.copy_to(draft)
+            self._exits = stack.pop_all()
+        return self
+
+    def keep(self) -> None:
+        with contextlib.closing(Store(self.draft)) as draft:
+            with draft.transaction(sync=True):
+                draft.set_notes(**{_NOTE: {**self._learned, self._digest: self._size}})
+            draft.copy_to(self._store)
+
+    def __exit__(self, *_: object) -> None:
+        self._exits.close()
+
+
+def _digests(path: str, sizes: list[int]) -> Iterator[str]:
+    """Those of a file's first so many bytes, for rising sizes."""
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        for size in sizes:
+            while chunk := file.read(min(size - file.tell(), 1 << 20)):
+                digest.update(chunk)
+            yield digest.hexdigest()
