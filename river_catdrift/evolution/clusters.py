@@ -25,7 +25,9 @@ class Trait:
 
 
 def name_from(traits: Iterable[Trait]) -> str:
-    return ", ".join(str(trait) for trait in list(traits)[:3])
+    """Up to three conditions. A lone one that fails for over a tenth of the rows says so."""
+    first = list(traits)[:3]
+    return "mostly " * (len(first) == 1 and first[0].inside < 0.9) + ", ".join(map(str, first))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,6 +50,11 @@ class Cluster:
         Clusters that belong to one process have the same group. By default it is the cluster's own id.
     dormant
         Whether it has stopped getting rows. It keeps its id, in case it returns.
+    usual_rows, usual_seconds
+        How long it usually lasts once it has begun. None until a whole visit has been seen, or without times.
+    usual_hours
+        The hours of the day, from 0 to 23, at which it is usual. They are in UTC, unless the times have no zone.
+        Empty without times, and for its first day.
     """
 
     id: int
@@ -58,6 +65,9 @@ class Cluster:
     last_seen: int
     group: int
     dormant: bool = False
+    usual_rows: float | None = None
+    usual_seconds: float | None = None
+    usual_hours: tuple[int, ...] = ()
 
     @property
     def name(self) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -12,16 +11,18 @@ from ....core.blocks import CELL, Block
 from ....core.counts import Floats, Labels
 from ....core.encoder import Encoder
 from ....core.state import stored
-from ....core.tokens import Tokens, as_floats
+from ....core.tokens import Tokens
 from ....evolution import Event
 from ..parameters import GENERATION_DAYS, GENERATION_ROWS, ODD_HOURS, TESTS_PER_SIGNAL
 from ..states import Fit, States
 from .columns import FOR_GOOD, Columns
 from .incidents import Incidents
-from .layout import FIRST_SLOT, NO_HOUR, TIME
+from .layout import FIRST_SLOT, NO_HOUR
 from .scan import take_row, take_rows
 
 _GENERATION_HOURS = 24 * GENERATION_DAYS
+# Numbers near the limit of a float overflow in figures, which then are infinite and raise no alarm.
+_quietly = np.errstate(all="ignore")
 
 
 @stored("watch")
@@ -74,18 +75,25 @@ class Watch:
                 self.needs_attention = stopped
                 return board.n_rows - start
 
+    @_quietly
     def attend(self, states: States) -> list[Event]:
         board, events = self._board, []
         if board.head["has_fired"]:
             events += self.incidents.on_alarms(states)
         events += self.incidents.check(states)
-        if board.n_rows >= self.columns.next_reading():
+        self.look_after()
+        return events
+
+    @_quietly
+    def look_after(self) -> None:
+        """Keep the signals suited to the columns, and let the old past go."""
+        if self._board.n_rows >= self.columns.next_reading():
             self.columns.read_again()
         self.columns.measure_stickiness()
         self._forget()
         self._plan()
-        return events
 
+    @_quietly
     def adopt(self, fit: Fit) -> None:
         self.columns.adopt(fit)
         self._plan()
@@ -95,20 +103,11 @@ class Watch:
         self._follow_slots()
         return self._board.tokens(slice(FIRST_SLOT, None), self._board.oldest)
 
-    def core(self) -> dict[str, Any]:
-        return {
-            "n_rows": self._board.n_rows,
-            "tokens": self.latest(),
-            "times": as_floats(self._board.tokens(TIME, self._board.oldest)),
-            "past": [],
-            "open": [],
-            "n_incidents": self.incidents.n_told,
-        }
-
     def _follow_slots(self) -> None:
         self.columns.follow_slots()
         self._restore()
 
+    @_quietly
     def _admit(self) -> bool:
         """Add the signal that the loop stopped for, if that is why it stopped."""
         head = self._board.head
