@@ -33,7 +33,7 @@ def row_at(batch: Any, position: int) -> Any:
     return batch[position] if isinstance(batch, list) else as_rows(take(batch, [position]))[0]
 
 
-def column(batch: Any, name: Hashable, role: str) -> list[Any]:
+def column(batch: Any, name: Hashable, role: str, *, as_seconds: bool = False) -> list[Any]:
     """The values of the field that has the role of "key" or "time"."""
     if isinstance(batch, list):
         return [row[name] if name in row else fields.field_of(row, name) for row in batch]
@@ -46,7 +46,7 @@ def column(batch: Any, name: Hashable, role: str) -> list[Any]:
     if frame is None:
         return list(batch[name].tolist())
     series = frame.get_column(name)  # type: ignore[arg-type]
-    if role == "time" and series.dtype == nw.Datetime:
+    if as_seconds and series.dtype == nw.Datetime:
         series = series.dt.timestamp("us").cast(nw.Float64) / 1e6
     return series.to_list()
 

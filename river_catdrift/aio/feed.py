@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import asyncio
 import itertools
+import math
 import threading
 import time
 from collections import deque
@@ -12,6 +13,7 @@ from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..evolution import Rejected
+from ..io import Messages
 from ..io.store import Store
 from .batches import is_batch
 from .mailbox import Mailbox
@@ -63,10 +65,10 @@ class Feed:
         self.pending: deque[tuple[str, Any]] = deque()
         self.sieve = Sieve(own_topics, *((source.exclude, source.topics) if self.broker else ()))
         self.live = self.broker is not None
-        self.finished = False
+        self.finished = self._is_replay = False
         self.given = given
         self._filler: threading.Thread | asyncio.Task[None] | None = None
-        self._started = self._waited = self._quiet = 0.0
+        self._started = self._waited = self._quiet = self._replayed = 0.0
         self._one_by_one = False
         self._heard = self._looked = self._listened = time.time()
 
@@ -94,6 +96,9 @@ class Feed:
 
     async def wait(self) -> list[Outage]:
         """Wait for items, or for a tick. Returns the spells in which the source couldn't be heard."""
+        if self._is_replay:  # the recording has the clocks
+            await self.mailbox.wait(TICK)
+            return []
         before, outages = time.time(), []
         if self.live and before - self._looked > _STALL:  # we were busy, and the source was held back
             outages.append((self._looked, before))
@@ -117,13 +122,32 @@ class Feed:
             items = list(run)
             self._heard = time.time()
             self._started = self._started or self._heard
-            self._one_by_one = kind is dict or kind is Message
-            if kind is Message or kind is Rejected:
+            self._one_by_one = kind in (dict, Message, Messages)
+            if kind is Messages:
+                for recorded in items:
+                    self._replay(recorded)
+            elif kind is Message or kind is Rejected:
                 self.pending.append(("messages" if kind is Message else "rejected", items))
             elif is_batch(items[0]):
                 self.pending.extend(("batch", batch) for batch in items)
             else:
                 self.pending.append(("rows", items))
+
+    def _replay(self, recorded: Messages) -> None:
+        self.sieve.name(recorded.named)
+        self.pending.extend(("outage", [outage]) for outage in recorded.deaf)
+        times = [message.time for message in recorded if not math.isnan(message.time)]
+        if times and not self._is_replay:
+            self.live = self._is_replay = True
+            self.pending.append(("rewind", times[:1]))
+        messages: list[Message] = []
+        for topic, payload, retained, arrival in recorded:
+            if math.isnan(arrival):
+                arrival = messages[-1].time if messages else self._heard
+            messages.append(Message(topic, payload, retained, arrival))
+        self.pending.extend([("messages", messages)] * bool(messages))
+        if recorded.tick is not None and self._is_replay:
+            self.pending.append(("tick", [recorded.tick]))
 
     def pace(self, rows_per_second: float, n_keys: int) -> None:
         """Let a backlog come in larger batches if it is spread over many keys, so that each gets a run of rows.
@@ -142,15 +166,24 @@ class Feed:
         return kind, items
 
     def as_work(self, kind: Any, items: Any) -> Work:
+        if self._is_replay and kind == "rejected":
+            return Work(kind, items, self._replayed)
+        if kind == "tick":
+            return Work(kind, [], items[0][0], live=True, idle=items[0][1])
         if kind != "messages":
             return Work(kind, items, self._heard, self.live, lines=getattr(items, "lines", None))
         passes = self.sieve.passes
-        data = [message[:4] for message in items if passes(message[0])]
+        data = [message[:4] for message in items if passes(message[0], message[1])]
+        self._replayed = items[-1].time
         return Work(kind, data, items[-1].time, self.live)
 
     def tick(self) -> Work | None:
         """The passing of time, unless it says nothing about the devices."""
-        if not self.live or (self.broker is not None and self.broker.listening_since is None):
+        if (
+            self._is_replay
+            or not self.live
+            or (self.broker is not None and self.broker.listening_since is None)
+        ):
             return None
         now = time.time()
         return Work("tick", [], now, live=True, idle=now - self._heard)

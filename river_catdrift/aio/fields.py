@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime as dt
-import math
 import re
 import reprlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -11,13 +10,13 @@ from typing import Any
 
 from ..core.errors import RowError
 from ..core.fields import field_of as field_of
+from ..core.stamps import TimeFormat
 from ..core.values import scalar
 from ..io import payloads
 
 MAX_KEY_CHARACTERS = 1000
 _TOPIC_KEY = re.compile(r"topic(?::(auto|-?[0-9]+))?")
-_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?")
-_FIRST_TIME, _LAST_TIME = -62e9, 250e9  # a little inside the years that datetime has
+_MOST_SECONDS = 1e11  # the year 5138, so a larger number counts something else
 
 
 def without(row: Mapping[Any, Any], names: Iterable[Hashable]) -> dict[Any, Any]:
@@ -54,7 +53,7 @@ def topic_key(key: Hashable, own_decoder: bool) -> Callable[[str, bytes], Hashab
     if not (isinstance(key, str) and (match := _TOPIC_KEY.fullmatch(key))):
         return None
     if match[1] == "auto" and not own_decoder:
-        return lambda topic, payload: topic if is_structured(payload) else None
+        return _device
     if match[1] in (None, "auto"):
         return lambda topic, payload: topic
     level = int(match[1])
@@ -68,30 +67,18 @@ def topic_key(key: Hashable, own_decoder: bool) -> Callable[[str, bytes], Hashab
     return level_of
 
 
-def is_structured(payload: bytes) -> bool:
-    return payloads.is_structured(payload)
+def _device(topic: str, payload: bytes) -> str | None:
+    if topic.startswith("rtl_433/") and (sensor := payloads.radio_sensor(topic, payload)):
+        return sensor
+    return topic if payloads.is_structured(payload) else None
 
 
-def as_seconds(name: Hashable, value: Any) -> float:
-    """Seconds since 1970, or NaN if the time is missing. A time without a zone is taken for UTC."""
-    time = value if type(value) in (str, float) else scalar(name, value)
-    if time is None or time == "" or time != time:
-        return math.nan
-    try:
-        if isinstance(time, str):
-            time = float(time) if _NUMBER.fullmatch(time) else dt.datetime.fromisoformat(time.strip())
-        if isinstance(time, dt.date):
-            exact = time if isinstance(time, dt.datetime) else dt.datetime.combine(time, dt.time())
-            seconds = (exact if exact.tzinfo else exact.replace(tzinfo=dt.UTC)).timestamp()
-        else:
-            seconds = float(time)  # type: ignore[arg-type]
-            for _ in ("ms", "us", "ns"):  # 1e11 seconds would be the year 5138
-                seconds = seconds / 1000 if abs(seconds) > 1e11 else seconds
-        if _FIRST_TIME < seconds < _LAST_TIME and not isinstance(time, bool):
-            return seconds
-    except (ValueError, TypeError, OverflowError):
-        pass
-    raise RowError(
-        f"the time, {name!r}, is {reprlib.repr(value)}, which is neither an ISO 8601 time "
-        "(2026-03-01T08:00:00Z) nor a number of seconds or milliseconds since 1970"
-    )
+def as_seconds(name: Hashable, value: Any, form: TimeFormat) -> float:
+    """The time of a Python row, whose numbers are seconds as they are in `learn_one`, or NaN if it has none."""
+    if type(value) is dt.datetime and value.tzinfo is not None:
+        return value.timestamp()
+    time: Any = value if type(value) in (str, float) else scalar(name, value)
+    is_number = isinstance(time, int | float) and type(time) is not bool
+    if is_number and form.pattern is None and -_MOST_SECONDS / 2 < time < _MOST_SECONDS:
+        return float(time)
+    return form.seconds(name, time)

@@ -90,8 +90,9 @@ class Fleet:
             if own_times is not None and table.times is not None:
                 given = table.times if group is None else take(table.times, group)
                 own_times = _filled(own_times, member.rhythm.last)
+            measured = table.measured and (table.measured if group is None else take(table.measured, group))
             labels[group or slice(None)] = member.learn(
-                own, own_times, given, work, positions, table.rejection, result
+                own, own_times, given, work, positions, table.rejection, result, measured
             )
             if own_times is not None:
                 if clocks is not None:

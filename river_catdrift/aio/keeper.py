@@ -12,11 +12,14 @@ from typing import Any
 from ..core import state
 from ..core.errors import StateError
 from ..evolution import Drift, Event, Recovered, Rejected, Silent
+from ..evolution.zones import in_zone
+from ..io.payloads import BINARY
 from ..io.store import RECENT_EVENTS, Store
 from .alarms import Alarms
 from .crew import Crew, LocalCrew
 from .fleet import IDLE_SECONDS
 from .footprint import FEWEST_KEYS
+from .handover import Unmatched
 from .plan import Plan, log
 from .work import Outage, Result, Work, moment
 
@@ -39,6 +42,8 @@ class Progress:
     clock: float = -math.inf
     swept: float = -math.inf
     outages: tuple[Outage, ...] = ()
+    is_history: bool = False  # whether the last source was another than a broker
+    handover: float = 0.0  # when a feed last took over from a history
 
 
 class Keeper:
@@ -62,8 +67,7 @@ class Keeper:
         self.storable = why_not is None and (self.journalled or plan.key is not None)
         self.store = Store(folder)
         try:
-            if self.durable:
-                plan.settle_in(self.store)
+            self._is_rekeyed = self.durable and plan.settle_in(self.store)
             self.progress = Progress(**self.store.note("progress", {}))
             unsent, unseen = state.unpack(self.store.note("outbox", [[], []]))
             self.crew = self._hire(model, client)
@@ -76,6 +80,8 @@ class Keeper:
         self._last_seq = self.progress.seq
         self._outbox_stored = bool(unsent or unseen)
         self._recent: list[Event] = []
+        self._binary_topics: set[str | None] = set()
+        self._unmatched: Unmatched | None = None
         self._alarms = Alarms(self.store.timers())
         self._has_spilled = plan.key is not None and self.progress.seq > 0
         self._stored_since_count = MAX_KEYS
@@ -105,9 +111,29 @@ class Keeper:
             if self.progress.time:
                 self.note_outage(self.progress.time, time.time())
 
+    def begin(self, *, is_broker: bool) -> None:
+        """A source starts. If it takes over from a history, the time between is no silence."""
+        progress, now = self.progress, time.time()
+        if self.durable and progress.rows and (self._is_rekeyed or (is_broker and progress.is_history)):
+            if is_broker:
+                self.note_outage(progress.clock if progress.clock > -math.inf else progress.time, now)
+            progress.handover, self._is_rekeyed, self._alarms = now, False, Alarms({})
+            with self.store.transaction(sync=False):
+                self.store.stop_timers()  # a key that never comes was misnamed, more likely than silent
+        progress.is_history = not is_broker
+        if self.plan.time is None:
+            progress.clock = -math.inf
+        if progress.handover and (is_broker or progress.handover == now):
+            self._unmatched = Unmatched(self.store, progress.handover, now)
+
     def note_outage(self, start: float, end: float) -> None:
         """We heard nothing from `start` to `end` through no fault of the devices."""
-        self.progress.outages = (*self.progress.outages[1 - _OUTAGES_KEPT :], (start, end))
+        if (start, end) not in self.progress.outages:
+            self.progress.outages = (*self.progress.outages[1 - _OUTAGES_KEPT :], (start, end))
+
+    def rewind(self, time: float) -> None:
+        """A recording starts at `time`, so whatever came later was heard after all."""
+        self.progress.outages = tuple((a, min(b, time)) for a, b in self.progress.outages if a < time)
 
     def stamped(self, work: Work) -> Work:
         work.clock, work.swept, work.outages = self.progress.clock, self.progress.swept, self.progress.outages
@@ -147,6 +173,7 @@ class Keeper:
         progress.drifts += result.drifts
         progress.rejected += sum(isinstance(event, Rejected) for event in events)
         progress.clock, progress.swept = max(work.clock, result.newest), work.now(result.newest)
+        events = [in_zone(event, self.plan.form.zone) for event in events if not self._is_told(event)]
         is_untimed = self.plan.time is not None and progress.clock == -math.inf
         if is_untimed and progress.rows - result.learned < _ROWS_WITHOUT_TIME <= progress.rows:
             log.warning("No row has had a time in %r so far. Is that the field's name?", self.plan.time)
@@ -159,6 +186,15 @@ class Keeper:
         self._busy += time.perf_counter() - started
         self.sound = True
         return result
+
+    def _is_told(self, event: Event) -> bool:
+        """A binary topic, such as Sparkplug's, stays binary. Its messages are counted, and it is told once."""
+        if not (isinstance(event, Rejected) and event.reason == BINARY):
+            return False
+        is_told = event.topic in self._binary_topics
+        if len(self._binary_topics) < MAX_KEYS // 10:
+            self._binary_topics.add(event.topic)
+        return is_told
 
     async def _apply(self, seq: int, work: Work) -> Result:
         result = await self.crew.apply(work, seq)
@@ -222,6 +258,8 @@ class Keeper:
         self.sound, self._journal_bytes, self._busy = True, 0, 0.0
         self._saved_at = time.monotonic()
         self._saving_took = self._saved_at - started
+        if self._unmatched is not None:
+            self._unmatched.tell(time.time(), is_last=False)
 
     def _bound_keys(self, n_stored: int) -> None:
         self._stored_since_count += n_stored
@@ -235,6 +273,8 @@ class Keeper:
         try:
             if self.journalled and self.sound:
                 await self.checkpoint()
+                if self._unmatched is not None:
+                    self._unmatched.tell(time.time(), is_last=True)
         finally:
             self.store.close()
             await self.crew.close()

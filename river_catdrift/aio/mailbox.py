@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import AsyncIterable, Iterable, Mapping
 from typing import Any
 
-from ..io import Columns, Rows
+from ..io import Columns, Messages, Rows
 from .batches import is_batch, size
 from .messages import Message, as_message
 
@@ -140,7 +140,7 @@ def _own_copy(item: Any) -> Any:
     """The item as it is now, whatever the source does with it later."""
     if (message := as_message(item, time.time())) is not None:
         return message
-    if isinstance(item, Columns | Rows):  # our own reader never touches a batch again
+    if isinstance(item, Columns | Rows | Messages):  # our own reader never touches a batch again
         return item
     if type(item) is tuple and len(item) == 2 and isinstance(item[0], Mapping):
         item = item[0]  # River's data sets yield (x, y)

@@ -71,11 +71,12 @@ class Member:
         positions: Sequence[int],
         reject: Callable[[int, str], Rejected],
         result: Result,
+        measured: list[float] | None = None,
     ) -> NDArray[np.int64]:
         """Learn some of the work's rows, which are at `positions` in it, and return their labels.
 
         `given` are the times in the time field, if there is one. `times` are those with the gaps filled, or else
-        when the rows arrived, if that means anything.
+        when the rows arrived, if that means anything. Silence goes by those, and the model by `measured` first.
         """
         self.heard, before, first_row = work.time, self._standing(), self.rows
         silences: dict[int, tuple[float, float, float]] = {}
@@ -83,6 +84,9 @@ class Member:
             if self.plan.time is None:
                 given = self.rhythm.arrivals(times, work.outages)
             silences = self.rhythm.hear(times, work.swept, work.outages)
+        if measured and not all(map(math.isnan, measured)):
+            given = np.where(np.isnan(measured), given or math.nan, measured).tolist()
+            times = np.where(np.isnan(measured), times or work.time, measured).tolist()
         labels, events, rejections = self.learner.learn(batch, given)
         kept = np.flatnonzero(labels != REJECTED).tolist() if rejections else range(len(labels))
         if self.plan.labels or self.plan.outliers:

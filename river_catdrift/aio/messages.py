@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -64,15 +65,34 @@ class Sieve:
             for filters in (own, excluded)
         )
         self._named = set(named)
-        self._mentioned: set[str] = set()
-        self.passes = functools.lru_cache(maxsize=1 << 16)(self._passes)
+        self.left_out = Counter[str]()
+        self._receivers: set[str] = set()
+        self._by_topic = functools.lru_cache(maxsize=1 << 16)(self._fixed_answer)
 
-    def _passes(self, topic: str) -> bool:
+    def name(self, topics: Iterable[str]) -> None:
+        self._named.update(topics)
+
+    def _fixed_answer(self, topic: str) -> str | None:
         if self._excluded.fullmatch(topic):
-            return False
-        what = None if topic in self._named else payloads.left_out(topic)
-        what = "our own events" if self._own.fullmatch(topic) else what
-        if what and what not in self._mentioned:
-            self._mentioned.add(what)
+            return "excluded topics"
+        return "our own events" if self._own.fullmatch(topic) else None
+
+    def passes(self, topic: str, payload: bytes) -> bool:
+        what = self._by_topic(topic)
+        if what is None and topic not in self._named:
+            what = payloads.left_out(topic, payload) or (
+                self._copy(topic) if topic[:8] == "rtl_433/" else None
+            )
+        if what is None:
+            return True
+        if what not in self.left_out:
             log.info("Leaving out %s, such as %r.", what, topic)
-        return what is None
+        self.left_out[what] += 1
+        return False
+
+    def _copy(self, topic: str) -> str | None:
+        """rtl_433 sends each reading as JSON, and then again as bare values, unless either is turned off."""
+        if topic.endswith("/events") and len(self._receivers) < 1000:
+            self._receivers.add(topic.removesuffix("/events"))
+        receiver, is_bare, _ = topic.partition("/devices/")
+        return "rtl_433's copies of its events" if is_bare and receiver in self._receivers else None

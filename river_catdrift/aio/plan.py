@@ -17,7 +17,9 @@ from river import base
 from ..base import Model
 from ..compose.parts import parts
 from ..core.errors import StateError
+from ..core.stamps import TimeFormat
 from ..io.store import Store
+from .fields import topic_key
 
 log = logging.getLogger("river_catdrift")
 
@@ -38,11 +40,13 @@ class Plan:
     routine: bool = True
     states: bool = False
     keys_in_memory: int | None = None
+    form: TimeFormat = TimeFormat()
+    clock_time: Hashable = None  # if the field `time` has only the date
 
     @property
     def hidden(self) -> frozenset[Hashable]:
         """The fields that models don't see."""
-        return frozenset({self.key, self.time, *self.ignore} - {None})
+        return frozenset({self.key, self.time, self.clock_time, *self.ignore} - {None})
 
     def why_unstorable(self) -> str | None:
         try:
@@ -56,15 +60,14 @@ class Plan:
             return functools.partial(copy.deepcopy, self.blank)
         return functools.partial(pickle.loads, pickle.dumps(self.blank))  # several times faster
 
-    def settle_in(self, store: Store) -> None:
-        """Record the plan in a new store, or check it against the one that the store was made for."""
+    def settle_in(self, store: Store) -> bool:
+        """Record the plan in a store, if it was made for the same model. Returns whether the key changed."""
         settings = dict(_described("model", self.blank))
         settings |= {"key": repr(self.key), "time": repr(self.time), "ignore": _text(set(self.ignore))}
         river = importlib.metadata.version("river")
         record = store.note("plan")
         if record is None:
-            fields = {"key": self.key, "time": self.time, "ignore": self.ignore}
-            record = {"settings": settings, "fields": fields, "river": river}
+            record = {"settings": settings, "river": river}
         else:
             _check_same(record["settings"], settings, store)
             if record["river"] != river and not isinstance(self.blank, Model):
@@ -73,15 +76,28 @@ class Plan:
             self.blank = store.note("blank")
         with store.transaction(sync=True):
             store.mark_format()
+            is_rekeyed = bool(record["settings"]["key"] != settings["key"])
+            if is_rekeyed and topic_key(self.key, False):
+                store.keys_to_text()
+            fields = {
+                "key": self.key,
+                "time": self.time,
+                "ignore": self.ignore,
+                "clock_time": self.clock_time,
+            }
+            record |= {"settings": settings, "fields": fields, "times": (self.form.pattern, self.form.zone)}
             store.set_notes(plan={**record, "own_decoder": self.decoder is not None}, blank=self.blank)
+        return is_rekeyed
 
 
 def _check_same(old: dict[str, str], new: dict[str, str], store: Store) -> None:
     # Only arguments that both know are compared: a later release may have added some.
-    changes = [
-        f"{name} was {was} and is now {new[name]}" for name, was in old.items() if new.get(name, was) != was
-    ]
-    if changes:
+    changed = [name for name, was in old.items() if new.get(name, was) != was]
+    changes = [f"{name} was {old[name]} and is now {new[name]}" for name in changed]
+    # Models belong to their keys' values, however those were found. But a journal must be read as it was meant.
+    if changes and set(changed) <= {"key", "time", "ignore"} and not any(store.journal()):
+        log.info("Going on with other settings: %s.", "; ".join(changes))
+    elif changes:
         raise StateError(
             f"the store in {store.folder} was made with other settings: {'; '.join(changes[:4])}. "
             "Go back to those, or use a new folder"

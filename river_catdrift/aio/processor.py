@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import datetime as dt
 import functools
 import os
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable
 from time import perf_counter
 from typing import Any, Self
 
 from ..core.errors import check_int
+from ..core.stamps import TimeFormat
 from ..evolution import Event
 from . import batches
 from .feed import Feed
@@ -18,6 +21,7 @@ from .keeper import Keeper
 from .learner import check_model
 from .plan import Decoder, Plan
 from .queries import Queries
+from .recorder import Recorder
 from .sinks import Callback, Sink
 from .work import KeyState, Work
 
@@ -35,6 +39,9 @@ class Processor(Queries):
         level N of the topic, or `"topic:auto"`: a model per topic, but one for all the bare values.
     time
         The field that holds a row's time. Without it, that is when the row arrived, if the source is live.
+        A list names a field of dates and one of clock times.
+    time_format, timezone
+        How times are written, as in `io.read_batches`, and the zone of those that name none and of events.
     ignore
         Fields that the model doesn't see, besides those two.
     labels, outliers
@@ -50,6 +57,8 @@ class Processor(Queries):
         Called with each batch and an array of its labels, in which a rejected row has -2.
     decoder
         Turns a message's topic and payload into a row, several rows or None, in place of the built-in one.
+    record
+        A file to which messages are added, so that `io.read_batches` or the command can replay them.
     client
         A Dask `Client`, to spread the keys over its workers.
     mailbox_size
@@ -79,7 +88,9 @@ class Processor(Queries):
         model: Any,
         *,
         key: Hashable = None,
-        time: Hashable = None,
+        time: Hashable | list[str] = None,
+        time_format: str | None = None,
+        timezone: str | dt.tzinfo | None = None,
         ignore: Iterable[Hashable] = (),
         labels: bool = False,
         outliers: bool = False,
@@ -88,6 +99,7 @@ class Processor(Queries):
         sinks: Iterable[Sink | Callable[[Event], Any]] = (),
         on_batch: Callable[[Any, Any], object] | None = None,
         decoder: Decoder | None = None,
+        record: str | os.PathLike[str] | None = None,
         client: Any = None,
         mailbox_size: int | None = None,
         keys_in_memory: int | None = None,
@@ -105,7 +117,13 @@ class Processor(Queries):
         hidden = (ignore,) if isinstance(ignore, str) else tuple(ignore)
         states = any(sink.wants_states for sink in self._sinks)
         blank = model.clone()
-        plan = Plan(blank, key, time, hidden, decoder, labels, outliers, routine, states, keys_in_memory)
+        if isinstance(time, list) and len(time) > 2:
+            raise ValueError(f"time must name one field, or one of dates and one of clock times, not {time}")
+        date, clock = [*time, None, None][:2] if isinstance(time, list) else (time, None)
+        plan = Plan(blank, key, date, hidden, decoder, labels, outliers, routine, states, keys_in_memory)
+        plan.form, plan.clock_time = TimeFormat.of(time_format, timezone), clock
+        self._recorder = None if record is None else Recorder(record)
+        self.left_out = Counter[str]()
         self._plan, self._on_batch = plan, on_batch
         self._new_keeper = functools.partial(Keeper, plan, model, state, client)
         self._kept = None if state is not None else self._new_keeper()
@@ -127,6 +145,9 @@ class Processor(Queries):
         async with contextlib.AsyncExitStack() as exits:
             exits.push_async_callback(self._kept.close)
             await self._kept.resume()
+            if self._recorder is not None:
+                self._recorder.open()
+                exits.callback(self._recorder.close)
             for sink in self._sinks:
                 sink.stopping = False
                 await sink.open()
@@ -169,7 +190,9 @@ class Processor(Queries):
             for earlier in [feed for feed in self._feeds if feed.given is source]:
                 await self._finish(earlier)  # a loop that was left by `break`
             feed = Feed(source, self._capacity, [topic for sink in self._sinks for topic in sink.own_topics])
+            feed.sieve.left_out = self.left_out
             self._feeds.append(feed)
+            keeper.begin(is_broker=feed.broker is not None)
             try:
                 if self._stopping:
                     feed.mailbox.close()
@@ -218,19 +241,22 @@ class Processor(Queries):
             if feed.pending:
                 await self._learn_next(feed)
             elif (tick := feed.tick()) is not None and keeper.is_due(keeper.stamped(tick)):
-                await self._learn(keeper.record(tick), tick)
+                await self._learn(self._record(tick), tick)
             elif keeper.wants_checkpoint():
                 await keeper.checkpoint()
 
     async def _learn_next(self, feed: Feed) -> None:
         kind, items = feed.next_items(self._keeper.room)
+        if kind in ("outage", "rewind"):  # a recording's own clocks
+            self._keeper.note_outage(*items[0]) if kind == "outage" else self._keeper.rewind(items[0])
+            return
         work = self._keeper.stamped(feed.as_work(kind, items))
         if kind == "messages" and not work.items:
             feed.acknowledge(kind, items)
             return
         if kind == "batch":  # an entry that can't be learned would stop every later replay too
             batches.check(items, key=self._plan.key, time=self._plan.time)
-        seq = self._keeper.record(work)
+        seq = self._record(work)
         feed.acknowledge(kind, items)
         started = perf_counter()
         labels = await self._learn(seq, work)
@@ -238,6 +264,11 @@ class Processor(Queries):
             feed.pace(len(items) / (perf_counter() - started + 1e-6), self._keeper.crew.size)
         if self._on_batch is not None and labels is not None:
             self._on_batch(items, labels)
+
+    def _record(self, work: Work) -> int:
+        if self._recorder is not None:
+            self._recorder.write(work)
+        return self._keeper.record(work)
 
     async def _learn(self, seq: int, work: Work) -> Any:
         keeper = self._keeper

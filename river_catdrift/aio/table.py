@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import reprlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
+from ..cluster import CatStream
 from ..core.errors import RowError
+from ..core.stamps import TimeFormat, joined
+from ..drift import CatDrift
 from ..evolution import Rejected
 from ..io import payloads
 from . import batches, fields
@@ -31,6 +35,8 @@ class Table:
         Each row's position in the work.
     keys, times
         One per row, or None if the plan has none. A missing time is NaN.
+    measured
+        The times that payloads gave their rows by themselves, as SenML does, or None if none did.
     rejected
         What couldn't become a row, with its position.
     """
@@ -41,6 +47,7 @@ class Table:
         self.positions: list[int] | range = range(batches.size(work.items))
         self.keys: list[Hashable] | None = None
         self.times: list[float] | None = None
+        self.measured: list[float] | None = None
         self.rejected: list[tuple[int, Rejected]] = []
         if work.kind == "messages":
             self._decode(latest)
@@ -49,8 +56,25 @@ class Table:
         if plan.key is not None and self.keys is None:
             self.keys = self._read_keys()
         if plan.time is not None:
-            times = batches.column(self.rows, plan.time, "time")
-            self.times = self._convert(times, lambda value: fields.as_seconds(plan.time, value))
+            self.times = self._read_times()
+        if work.kind == "messages" and payloads.TimedRow in set(map(type, self.rows)):
+            arrivals = [work.items[position][3] if work.live else math.nan for position in self.positions]
+            self.measured = [
+                row.seconds(arrival) if isinstance(row, payloads.TimedRow) else math.nan
+                for row, arrival in zip(self.rows, arrivals)
+            ]
+            self.rows = list(map(dict, self.rows))
+
+    def _read_times(self) -> list[float]:
+        name, form, work = self.plan.time, self.plan.form, self.work
+        is_plain = form == TimeFormat() and self.plan.clock_time is None
+        values = batches.column(self.rows, name, "time", as_seconds=is_plain)
+        if self.plan.clock_time is not None:
+            values = list(map(joined, values, batches.column(self.rows, self.plan.clock_time, "time")))
+        if work.kind != "messages":
+            return self._convert(values, lambda value: fields.as_seconds(name, value, form))
+        arrivals = [work.items[position][3] if work.live else math.nan for position in self.positions]
+        return self._convert(list(zip(values, arrivals)), lambda pair: form.seconds(name, *pair))
 
     def groups(self) -> dict[Hashable, list[int] | None]:
         """The rows of each key. None stands for all of them."""
@@ -77,6 +101,7 @@ class Table:
     def _decode(self, latest: Latest) -> None:
         decoder = self.plan.decoder
         key_of = fields.topic_key(self.plan.key, decoder is not None)
+        spelled = isinstance(self.plan.blank, CatStream | CatDrift)
         rows: list[Any] = []
         positions: list[int] = []
         keys: list[Hashable] = []
@@ -90,9 +115,11 @@ class Table:
                     raise RowError(f"the payload is over the limit of {payloads.MAX_PAYLOAD_BYTES:,} bytes")
                 if decoder is not None:
                     found = [] if retained else _own_rows(decoder, topic, payload)
+                elif payloads.availability(topic, payload):  # about its device, and no row of it
+                    continue
                 else:
-                    is_bare = key_of is not None and not fields.is_structured(payload)
-                    found = payloads.decode(topic, payload, latest(key) if is_bare else {}, retained)
+                    is_bare = key_of is not None and not payloads.is_structured(payload)
+                    found = payloads.decode(topic, payload, latest(key) if is_bare else {}, retained, spelled)
             except RowError as error:
                 self._reject(position, error, key)
                 continue

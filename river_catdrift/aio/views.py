@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, M
 from typing import Any, Self
 
 from ..core.errors import StateError
+from ..core.stamps import TimeFormat
 from ..evolution import Cluster, Silent
 from ..io.store import Store
 from .fields import as_key
@@ -73,6 +74,8 @@ class StoredModels(Models):
     ----------
     progress
         Has the counts: `rows`, `rejected` and `drifts`.
+    timezone
+        The zone that the last run was given.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -82,7 +85,9 @@ class StoredModels(Models):
             self._store.close()
             raise StateError(f"the store in {folder} is empty: no service has started on it")
         self.progress = Progress(**self._store.note("progress", {}))
-        self._plan = Plan(self._store.note("blank"), **self._record["fields"])
+        form = TimeFormat(*self._record.get("times", ()))
+        self.timezone = form.zone
+        self._plan = Plan(self._store.note("blank"), **self._record["fields"], form=form)
         # Without the user's decoder, the last snapshots are all that we can read.
         self._journal = [] if self._record["own_decoder"] else [entry for _, entry in self._store.journal()]
         newest = [key for entry in self._journal for key in self._keys_in(Work.from_bytes(entry))]

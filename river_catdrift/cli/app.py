@@ -89,6 +89,8 @@ def run(source: str, model: str, settings: Sequence[str], seed: int | None, **gi
         raise click.UsageError("Give --workers to start a cluster or --scheduler to join one, not both.")
     if len(given["time"]) > 2:
         raise click.UsageError("Give --time one column, or one of dates and one of clock times.")
+    if given["one_model"] and (given["key"] or given["workers"] or given["scheduler"]):
+        raise ValueError("--one-model goes with neither --key nor workers, which share out the keys.")
     scheme = re.match(r"(\w+)://", source)
     if not scheme:
         options.drop(options.MQTT, given, "is for a broker, such as mqtt://localhost:1883, not for a file")
@@ -100,7 +102,7 @@ def run(source: str, model: str, settings: Sequence[str], seed: int | None, **gi
         options.drop(options.FILES, given, "is for files, not for a broker")
         if not given["topics"]:
             raise click.UsageError("Name what to subscribe to, such as --topic 'zigbee2mqtt/#'.")
-        check_outputs(None, report=given["report"])
+        check_outputs(None, report=given["report"], recording=given["record"])
         from .service import run_mqtt
 
         start = run_mqtt
@@ -146,7 +148,9 @@ def report(folder: Path, out: Path) -> None:
     from .output import Output
 
     with aio.StoredModels(folder) as stored, Output() as output:
-        output.save_report(stored, out, title=folder.resolve().name, drifts=stored.silences())
+        output.save_report(
+            stored, out, title=folder.resolve().name, drifts=stored.silences(), timezone=stored.timezone
+        )
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

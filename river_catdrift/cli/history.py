@@ -29,12 +29,16 @@ class History:
             sizes = sorted({self._size, *(size for size in self._learned.values() if size < self._size)})
             *starts, self._digest = _digests(self._path, sizes)
             self.is_known = self._digest in self._learned
-            if known := [self._learned[start] for start in starts if start in self._learned and not self.is_known]:
+            if known := [
+                self._learned[start] for start in starts if start in self._learned and not self.is_known
+            ]:
                 raise ValueError(
                     f"{self._folder} has already learned the first {known[-1]:,} bytes of {self._path}. "
                     "Put the new rows in a file of their own."
                 )
-            self.draft = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="draft-", dir=self._folder)))
+            self.draft = Path(
+                stack.enter_context(tempfile.TemporaryDirectory(prefix="draft-", dir=self._folder))
+            )
             with contextlib.closing(Store(self.draft)) as draft:
                 self._store.copy_to(draft)
             self._exits = stack.pop_all()

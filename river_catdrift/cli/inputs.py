@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -51,12 +52,13 @@ class Input:
     ) -> None:
         self.reader, self.roles, self._note, self._keep_order = reader, roles, note, keep_order
         self._form = timeline.with_age(form, reader)
-        self.is_recording = False
+        self.is_recording = self.is_timed = False
 
     def open(self) -> Iterator[Any]:
         reader, roles = self.reader, self.roles
         first, items = timeline.peek(iter(reader))
         self.is_recording = isinstance(first, io.Messages)
+        self.is_timed = self.is_recording and any(not math.isnan(message.time) for message in first)
         if first is None or self.is_recording:
             return items
         sample = timeline.sample_of(first)
@@ -71,6 +73,7 @@ class Input:
         free = [name for name in columns if name not in roles.named(*vars(roles))]
         items = self._with_times(items, sample, free)
         time = roles.time[0] if roles.time else None
+        self.is_timed = time is not None
         if roles.pivot:
             return self._pivoted(items, time, columns)
         if roles.key is None:

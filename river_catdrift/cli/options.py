@@ -51,6 +51,9 @@ MODEL = [
         "--seed", "N", "The same seed and rows give the same results. Default: 0.", type=click.IntRange(0)
     ),
     _option("--report", "OUT.html", "Write a report with charts when the run ends.", type=OUT_FILE),
+    _option(
+        "--state", "DIR", "Keep the models here, for a later run or a service to go on from.", type=FOLDER
+    ),
     _option("--workers", "N", "Spread the keys over N local Dask workers.", type=click.IntRange(1)),
     _option("--scheduler", "ADDRESS", "Spread the keys over a running Dask cluster."),
 ]
@@ -71,16 +74,18 @@ FILES = [
     _option("--header-line", "N", "The header's line, or 0 for none. Default: after any title.", type=int),
     _option("--encoding", "NAME", "Such as cp1252. Default: UTF-8."),
 ]
+FEEDS = [
+    _option("--exclude-topic exclude_topics", "FILTER", "Leave these topics out. Repeatable.", multiple=True),
+    _option("--one-model", None, "One model for the whole feed. Default: one per JSON topic."),
+    _option("--routine", None, "Also announce routine cycles, such as day and night."),
+]
 MQTT = [
     _option(
         "--topic topics", "FILTER", "Subscribe to this, such as 'zigbee2mqtt/#'. Repeatable.", multiple=True
     ),
-    _option("--exclude-topic exclude_topics", "FILTER", "Leave these topics out. Repeatable.", multiple=True),
-    _option("--state", "DIR", "Keep the models here, and lose no message across restarts.", type=FOLDER),
+    _option("--record", "FILE", "Add the messages to this file, which `run` can replay.", type=OUT_FILE),
     _option("--publish", "TOPIC", "Publish events and each key's state under this topic."),
     _option("--publish-labels", None, "Also publish each row's cluster."),
-    _option("--one-model", None, "One model for the whole feed. Default: one per JSON topic."),
-    _option("--routine", None, "Also announce routine cycles, such as day and night."),
     _option(
         "--keys-in-memory",
         "N",
@@ -102,7 +107,13 @@ MQTT = [
     _option("--cert-file", "FILE", "A client certificate for TLS.", type=_IN_FILE),
     _option("--key-file", "FILE", "The client certificate's private key.", type=_IN_FILE),
 ]
-GROUPS = {"Columns": COLUMNS, "Model": MODEL, "For files": FILES, "For MQTT": MQTT}
+GROUPS = {
+    "Columns": COLUMNS,
+    "Model": MODEL,
+    "For files": FILES,
+    "For MQTT and its recordings": FEEDS,
+    "For MQTT": MQTT,
+}
 
 
 class Grouped(click.Command):

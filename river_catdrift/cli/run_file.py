@@ -5,16 +5,21 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import dataclasses
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import click
+
 from .. import aio, io
+from ..aio.messages import filter_pattern
 from ..core.stamps import TimeFormat
 from ..evolution import Rejected
 from ..io.files.layout import NOT_A_TABLE
 from ..io.labels import REJECTED
+from .history import History
 from .inputs import Input, Roles
 from .output import Output
 from .process import stopping
@@ -41,10 +46,12 @@ def run_file(
     workers: int | None,
     scheduler: str | None,
     separator: str | None,
+    state: Path | None,
+    exclude_topics: Sequence[str],
+    one_model: bool,
+    routine: bool,
     **layout: Any,
 ) -> None:
-    if (workers or scheduler) and key is None:
-        raise ValueError("Workers share the keys between them, so --workers and --scheduler need a --key.")
     roles, form = Roles(ignore, target, key, time, pivot or ()), TimeFormat.of(time_format, timezone)
     as_names = [*roles.named("key", "target"), *roles.pivot[:1], *(time if form.is_textual else ())]
     separator = "\t" if separator in ("tab", r"\t") else separator
@@ -52,6 +59,12 @@ def run_file(
 
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(Output())
+        history = None
+        if state is not None and reader.again() is not None:
+            history = stack.enter_context(History(source, state))
+            if history.is_known:
+                output.note(f"{state} has already learned {reader.name}, so nothing was done.")
+                return
         client = None
         if workers or scheduler:
             from .service import dask_client
@@ -65,48 +78,93 @@ def run_file(
                 given = Input(reader, roles, form, output.note, keep_order=labels is not None)
                 items = given.open()
                 run.scores = Scores(roles.target, roles.key) if roles.target is not None else None
+                if given.is_recording:
+                    _refuse(
+                        "is for tables, not for a recorded feed", target=target, labels=labels, pivot=pivot
+                    )
+                    items = _without_topics(items, exclude_topics)
+                    reading: dict[str, Any] = {
+                        "time": list(time),
+                        "time_format": time_format,
+                        "routine": routine,
+                    }
+                    roles.key = None if one_model else key or "topic:auto"
+                else:
+                    feeds = {"exclude_topic": exclude_topics, "one_model": one_model, "routine": routine}
+                    _refuse("is for a broker or its recording, not for a table", **feeds)
+                    reading = {"time": list(roles.time[:1])}
+                if client is not None and roles.key is None:
+                    raise ValueError(
+                        "Workers share the keys between them, so --workers and --scheduler need a --key."
+                    )
                 processor = aio.Processor(
                     model,
                     key=roles.key,
-                    time=roles.time[0] if roles.time else None,
+                    timezone=timezone,
+                    state=history.draft if history else state,
                     ignore=list(roles.named("ignore", "target")),
                     on_batch=run.on_batch,
                     client=client,
+                    **reading,
                 )
-                asyncio.run(run.learn(processor, items, timed=bool(roles.time)))
+                asyncio.run(run.learn(processor, items, timed=given.is_timed or bool(roles.time)))
         except BaseException:
             if labels and run.seen:
                 output.note(f"{labels} is incomplete: it ends after {counted(run.seen, 'row')}.")
             raise
 
-        if run.first_rejected and not processor.rows:
+        rows, rejected, drifts = (now - before for now, before in zip(_counts(processor), run.before))
+        if run.first_rejected and not rows:
             raise ValueError(run.nothing_learned())
-        if processor.rejected > max(processor.rows, _FEW_LINES) and not roles.pivot:
+        if rejected > max(rows, _FEW_LINES) and not (roles.pivot or given.is_recording):
             raise ValueError(
                 f"Most lines of {reader.name} were rejected. {run.first_rejected} {NOT_A_TABLE}."
             )
         models = processor.models()
         clusters = {each: models[each].clusters for each in models}
         output.summary(
-            rows=processor.rows,
-            rejected=processor.rejected,
-            drifts=processor.drifts,
+            rows=rows,
+            rejected=rejected,
+            drifts=drifts,
+            **({"left_out": processor.left_out} if given.is_recording else {}),
             interrupted=bool(signals),
             scores=run.scores and run.scores.to_dict(),
             clusters=clusters,
         )
-        if not processor.rows:
+        if not rows:
             output.note(f"There are no rows in {reader.name}.")
         elif not any(clusters.values()):
             output.note("The model needs more rows than these to form its first clusters.")
         if run.first_rejected and not output.for_people:
-            output.note(f"{counted(processor.rejected, 'row')} rejected. The first: {run.first_rejected}")
+            output.note(f"{counted(rejected, 'row')} rejected. The first: {run.first_rejected}")
         if labels and run.seen:
             output.note(f"Wrote the labels to {labels}.")
         if report is not None and processor.rows:
-            output.save_report(models, report, title=Path(reader.name).name)
+            output.save_report(models, report, title=Path(reader.name).name, timezone=timezone)
+        if history and signals:
+            output.note(f"{state} is as it was before, since the file was not read to its end.")
+        elif history:
+            history.keep()
+            output.note(f"Kept {counted(len(clusters), 'model')} in {state}.")
     if signals:
         sys.exit(128 + signals[0])
+
+
+def _refuse(why: str, **options: object) -> None:
+    if given := [name for name, value in options.items() if value]:
+        raise click.UsageError(f"--{given[0].replace('_', '-')} {why}.")
+
+
+def _without_topics(items: Iterator[Any], filters: Sequence[str]) -> Iterator[Any]:
+    excluded = re.compile("|".join(map(filter_pattern, filters)) or "(?!)", re.DOTALL)
+    for item in items:
+        if isinstance(item, io.Messages):
+            item[:] = [message for message in item if not excluded.fullmatch(message.topic)]
+        yield item
+
+
+def _counts(processor: aio.Processor) -> tuple[int, ...]:
+    return processor.rows, processor.rejected, processor.drifts
 
 
 @dataclasses.dataclass
@@ -115,12 +173,14 @@ class _Run:
     output: Output
     labels: io.LabelsWriter | None
     scores: Scores | None = None
+    before: tuple[int, ...] = ()  # the counts of earlier runs on the same folder
     seen: int = 0
     any_learned: bool = False
     first_rejected: Rejected | None = None
 
     async def learn(self, processor: aio.Processor, items: Iterator[Any], *, timed: bool) -> None:
         async with processor:
+            self.before = _counts(processor)
             try:
                 async for event in processor.run(items):
                     if isinstance(event, Rejected):

@@ -37,6 +37,7 @@ def run_mqtt(
     topics: Sequence[str],
     exclude_topics: Sequence[str],
     state: Path | None,
+    record: Path | None,
     publish: str | None,
     publish_labels: bool,
     one_model: bool,
@@ -49,8 +50,6 @@ def run_mqtt(
     scheduler: str | None,
     **login: Any,
 ) -> None:
-    if one_model and (key or workers or scheduler):
-        raise ValueError("--one-model goes with neither --key nor workers, which share out the keys.")
     if publish_labels and not publish:
         raise ValueError("--publish-labels needs --publish TOPIC.")
     broker = aio.Broker(url, **{name: value for name, value in login.items() if value is not None})
@@ -59,7 +58,10 @@ def run_mqtt(
         processor = aio.Processor(
             model,
             key=None if one_model else key or "topic:auto",
-            time=time[0] if time else None,
+            time=list(time),
+            time_format=time_format,
+            timezone=timezone,
+            record=record,
             ignore=ignore,
             labels=publish_labels,
             routine=routine,
@@ -69,7 +71,7 @@ def run_mqtt(
             keys_in_memory=keys_in_memory,
         )
         asyncio.run(serve(processor, source, output))
-        conclude(processor, output, report, title=", ".join(topics))
+        conclude(processor, output, report, title=", ".join(topics), timezone=timezone)
 
 
 async def serve(processor: aio.Processor, source: aio.MQTT, output: Output) -> None:
@@ -88,17 +90,18 @@ async def serve(processor: aio.Processor, source: aio.MQTT, output: Output) -> N
             progress.cancel()
 
 
-def conclude(processor: aio.Processor, output: Output, report: Path | None, *, title: str) -> None:
+def conclude(processor: aio.Processor, output: Output, report: Path | None, **page: Any) -> None:
     models = processor.models()
     output.summary(
         rows=processor.rows,
         rejected=processor.rejected,
         drifts=processor.drifts,
         keys=len(models),
+        left_out=processor.left_out,
         clusters={key: models.clusters(key) for key in itertools.islice(models, _KEYS_SHOWN)},
     )
     if report is not None and processor.rows:
-        output.save_report(models, report, title=title, drifts=models.silences())
+        output.save_report(models, report, drifts=models.silences(), **page)
 
 
 async def _show_progress(processor: aio.Processor, output: Output) -> None:
@@ -150,7 +153,7 @@ def status(folder: Path, key: str | None = None) -> None:
             for kind in ("drift", "recovered", "silent", "rejected")
         }
         progress = stored.progress
-        updated = moment(progress.time) if progress.time else None
+        updated = moment(progress.time).astimezone(stored.timezone) if progress.time else None
         if not output.for_people:
             output.json(
                 {
@@ -171,7 +174,7 @@ def status(folder: Path, key: str | None = None) -> None:
         counts = [f"{counted(progress.rows, 'row')} learned", f"{progress.rejected:,} rejected"]
         counts += [counted(len(keys), "key")] * (keys != [None]) + [counted(progress.drifts, "drift")]
         output.note(
-            f"{', '.join(counts)}." + (f" Last active {updated:%Y-%m-%d %H:%M:%S} UTC." if updated else "")
+            f"{', '.join(counts)}." + (f" Last active {updated:%Y-%m-%d %H:%M:%S %Z}." if updated else "")
         )
         output.clusters(clusters)
         if silent := [str(member.key or "the feed") for member in members if member.rhythm.silent]:

@@ -111,6 +111,7 @@ class Terminal:
         found = [cluster for clusters in by_key.values() for cluster in clusters.values()]
         dormant = sum(cluster.dormant for cluster in found)
         parts = [f"{counted(rows, 'row')} learned", f"{rejected:,} rejected"]
+        parts += [f"{sum(more['left_out'].values()):,} left out"] if more.get("left_out") else []
         keys = more.get("keys", len(by_key))
         parts += [counted(keys, "key")] if by_key and list(by_key) != [None] else []
         if keys == len(by_key):  # otherwise these are the clusters of some keys only

@@ -15,7 +15,7 @@ from typing import Any
 from .errors import RowError
 from .numerals import number
 from .times import moment
-from .values import scalar
+from .values import is_container, scalar
 
 WORDS = ("dmy", "mdy", "seconds", "excel")
 CLOCK = re.compile(r"(?<!\d)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AaPp]\.?[Mm]\b\.?)?")
@@ -169,6 +169,12 @@ class TimeFormat:
         """`read`, in seconds since 1970, with NaN for a missing time."""
         time = self.read(name, value, None if self.zone is dt.UTC or math.isnan(near) else moment(near))
         return math.nan if time is None else time.timestamp()
+
+
+def joined(*parts: Any) -> str:
+    """A date and a clock time as one text. Workbooks and frames keep a date as its midnight."""
+    values = (part if type(part) is str or is_container(part) else scalar("time", part) for part in parts)
+    return " ".join(str(value).removesuffix(" 00:00:00") for value in values if value not in (None, ""))
 
 
 def may_swap(value: Any) -> bool:

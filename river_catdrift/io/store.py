@@ -211,6 +211,22 @@ class Store:
         """The keys with a snapshot, the one that sent last first."""
         return [json.loads(key) for (key,) in self._query("SELECT key FROM models ORDER BY heard DESC")]
 
+    def keys_heard_before(self, time: float) -> list[Hashable]:
+        return [json.loads(key) for (key,) in self._query("SELECT key FROM models WHERE heard < ?", time)]
+
+    def stop_timers(self) -> None:
+        self._write("UPDATE models SET due = NULL", [()])
+
+    def keys_to_text(self) -> None:
+        """Rename the key 7 to "7", which is how a topic spells it."""
+        self._write("UPDATE OR IGNORE models SET key = '\"' || key || '\"' WHERE key GLOB '[-0-9]*'", [()])
+
+    def copy_to(self, other: Store) -> None:
+        """Replace all of another store by this one, in one step."""
+        assert self._db is not None and other._db is not None
+        with other._explained():
+            self._db.backup(other._db)
+
     def timers(self) -> dict[Hashable, float]:
         return {
             json.loads(k): due for k, due in self._query("SELECT key, due FROM models WHERE due NOT NULL")

@@ -16,8 +16,7 @@ import numpy as np
 
 from ..core.errors import RowError
 from ..core.frames import as_rows
-from ..core.stamps import CLOCK, TimeFormat, may_swap, orders
-from ..core.values import is_container, scalar
+from ..core.stamps import CLOCK, TimeFormat, joined, may_swap, orders
 from ..evolution import Rejected
 from .files.batches import Batch, Columns, FileError, Rows, bad_line, size, take, values_of
 from .files.reader import Reader
@@ -63,7 +62,7 @@ def time_columns(sample: Batch, names: Collection[str], form: TimeFormat) -> lis
         if _mostly(isinstance(v, dt.time) or (type(v) is str and bool(CLOCK.fullmatch(v))) for v in values):
             clocks.append(name)
         elif _mostly(_is_stamp(name, value, form) for value in values):
-            has_clock = any(type(v) in (int, float) or CLOCK.search(_day_of(v)) for v in values)
+            has_clock = any(type(v) in (int, float) or CLOCK.search(joined(v)) for v in values)
             stamps.append(name)
             dates += [name] * (not has_clock)
     return [(n, *clocks) if dates == [n] and len(clocks) == 1 else (n,) for n in stamps]
@@ -91,14 +90,7 @@ def stamps_of(batch: Batch, names: Sequence[str]) -> list[Any]:
     """Each row's time as it is written. A date and a clock time are joined by a space."""
     if len(names) == 1:
         return values_of(batch, names[0])
-    pairs = zip(*(values_of(batch, name) for name in names))
-    return [" ".join(filter(None, map(_day_of, pair))) for pair in pairs]
-
-
-def _day_of(value: Any) -> str:
-    """Text for a part of a time. Workbooks and frames keep a date as its midnight."""
-    value = value if type(value) is str or is_container(value) else scalar("time", value)
-    return "" if value is None else str(value).removesuffix(" 00:00:00")
+    return list(map(joined, *(values_of(batch, name) for name in names)))
 
 
 def with_age(form: TimeFormat, reader: Reader) -> TimeFormat:
@@ -115,7 +107,7 @@ def settle(
     if form.pattern or not isinstance(first, Columns | Rows):
         return form, items
     values = [value for value in stamps_of(sample_of(first), names) if value and value == value]
-    if len(values) > 1 and all(_TO_THE_HOUR.fullmatch(_day_of(value)) for value in values):
+    if len(values) > 1 and all(_TO_THE_HOUR.fullmatch(joined(value)) for value in values):
         return dataclasses.replace(form, pattern="%Y%m%d%H"), items  # as seconds, these are in the 2030s
     if not any(map(may_swap, values)):
         return form, items

@@ -23,6 +23,7 @@ _LINE = re.compile(
 )
 _TOPIC = re.compile(r"[/$]?[A-Za-z][^/]*/")
 _TIMES = TimeFormat()
+TICK = "$catdrift/tick"  # the topic of a line that only tells the time
 
 
 class Recorded(NamedTuple):
@@ -35,17 +36,34 @@ class Recorded(NamedTuple):
 
 
 class Messages(list[Recorded]):
-    """Some of a recording's messages, for `aio.Processor.run`."""
+    """Some of a recording's messages, for `aio.Processor.run`.
+
+    Attributes
+    ----------
+    deaf
+        From when to when the recorder had not been listening, before these.
+    named
+        Topics that were data, whatever they look like, because the recorder had subscribed to them by name.
+    tick
+        A time after these at which the recorder looked for silences, and for how long nothing had come.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.deaf: list[tuple[float, float]] = []
+        self.named: set[str] = set()
+        self.tick: tuple[float, float] | None = None
 
 
-def as_line(message: Recorded) -> str:
-    """A message in the fields of `mosquitto_sub -F %j`."""
+def as_line(message: Recorded, **more: Any) -> str:
+    """A message in the fields of `mosquitto_sub -F %j`, with those of `more` that say something."""
     topic, payload, retained, time = message
+    fields: dict[str, Any] = {"tst": time, "topic": topic, "retain": int(retained), "payload": None}
     try:
-        content = {"payload": payload.decode()}
+        fields["payload"] = payload.decode()
     except UnicodeDecodeError:
-        content = {"payload": None, "base64": base64.b64encode(payload).decode()}  # type: ignore[dict-item]
-    return json.dumps({"tst": time, "topic": topic, "retain": int(retained), **content}, ensure_ascii=False)
+        fields["base64"] = base64.b64encode(payload).decode()
+    return json.dumps(fields | {name: value for name, value in more.items() if value}) + "\n"
 
 
 def is_recording(sample: Sequence[str]) -> bool:
@@ -66,25 +84,49 @@ def read_recording(lines: Lines) -> Iterator[Messages | Rejected]:
     while lines.ahead or lines.fill():
         messages = Messages()
         for number, line in enumerate(lines.ahead, lines.number):
+            if not line.strip():
+                continue
             try:
-                if line.strip():
-                    messages.append(_message(line))
+                fields = _fields(line)
+                message, (deaf, idle) = _message(fields), _clocks(fields)
             except RowError as error:
+                yield from [messages] * bool(messages or messages.tick)
                 yield bad_line(number, line, str(error))
+                messages = Messages()
+                continue
+            if (deaf and messages) or messages.tick:
+                yield messages
+                messages = Messages()
+            messages.deaf += deaf
+            messages.named |= {message.topic} if fields.get("named") else set()
+            if message.topic == TICK:
+                messages.tick = message.time, idle
+            else:
+                messages.append(message)
         lines.take(len(lines.ahead))
-        if messages:
+        if messages or messages.tick:
             yield messages
 
 
-def _message(line: str) -> Recorded:
-    fields: dict[str, Any]
+def _fields(line: str) -> dict[str, Any]:
     if line.startswith("{"):
         if fault := fault_of(line):
             raise PayloadError(fault)
-        fields = parse_json(line)
-    else:  # the payload is as it was sent, and may be binary
-        fields = found.groupdict() if (found := _LINE.fullmatch(line)) else {}
-        fields["payload"] = None if fields.get("payload") == "(null)" else fields.get("payload")
+        return dict(parse_json(line))
+    fields = found.groupdict() if (found := _LINE.fullmatch(line)) else {}  # the payload may be binary
+    return {**fields, "payload": None} if fields.get("payload") == "(null)" else fields
+
+
+def _clocks(fields: dict[str, Any]) -> tuple[list[tuple[float, float]], float]:
+    try:
+        return [(float(start), float(end)) for start, end in fields.get("deaf", ())], float(
+            fields.get("idle", 0)
+        )
+    except (TypeError, ValueError, OverflowError):
+        raise PayloadError("its 'deaf' or 'idle' holds no seconds") from None
+
+
+def _message(fields: dict[str, Any]) -> Recorded:
     topic, payload, time = fields.get("topic"), fields.get("payload"), fields.get("tst")
     if type(topic) is not str or fault_of(topic):
         raise PayloadError("it is not a topic and a payload")
