@@ -28,11 +28,13 @@ class Rhythm:
         How far the feed's clock was ahead of that row. A device whose clock is slow is not silent.
     silent
         Whether the present pause has been reported.
-    backlog_until
-        Until when rows that come in quick succession are taken for a backlog.
+    backlog_until, backlog_pause
+        Until when rows are taken for a backlog, and the pause that ends it sooner. That is fixed as the backlog
+        starts, so that it doesn't depend on how the rows are batched.
     """
 
     backlog_until = -math.inf
+    backlog_pause = 1.0
 
     def __init__(self) -> None:
         self.first = self.last = -math.inf
@@ -80,8 +82,8 @@ class Rhythm:
         for time in times:
             deaf = sum(end - max(start, last) for start, end in outages if last < end <= time)
             if deaf >= max(quick, 1.0):
-                self.backlog_until = time + deaf
-            elif time - last >= quick:
+                self.backlog_until, self.backlog_pause = time + deaf, quick
+            elif time - last >= self.backlog_pause:
                 self.backlog_until = -math.inf
             found.append(math.nan if time <= self.backlog_until else time // 1)
             last = time

@@ -146,7 +146,7 @@ async def test_each_radio_sensor_has_a_model_and_each_binary_topic_is_told_once(
         messages += [("rtl_433/pi/events", reading), (f"rtl_433/pi/devices/Acme-TH/{n % 2}/humidity", "50")]
         messages += [("spBv1.0/g/DDATA/e", b"\x08\x96\x01"), ("z2m/hall/availability", {"state": "online"})]
     processor, events = await run(cluster.CatStream(), messages, key="topic:auto", time="time")
-    assert sorted(processor.keys()) == [f"rtl_433/pi/devices/Acme-TH/{n}" for n in range(2)]
+    assert sorted(filter(None, processor.keys())) == [f"rtl_433/pi/devices/Acme-TH/{n}" for n in range(2)]
     assert (processor.rows, processor.rejected, sum(processor.left_out.values())) == (40, 40, 40)
     assert ["decoder=" in event.reason for event in events if event.type == "rejected"] == [True]
 

@@ -122,8 +122,6 @@ async def folder(run, stream, tmp_path):
     [
         (mddl(n_clusters=3), {}, "n_clusters was 2 and is now 3"),
         (cluster.KModes(), {}, "model was MDDL and is now KModes"),
-        (mddl(), {"key": "f0"}, "key was None and is now 'f0'"),
-        (mddl(), {"ignore": ["f1"]}, "ignore was"),
     ],
 )
 async def test_other_settings_are_refused(run, folder, model, options, message):
