@@ -26,8 +26,6 @@ class Spellings:
     def __init__(self, attribute: Attribute) -> None:
         self.first: dict[int, str] = {}  # the spelling that has a number's own token
         self.apart: set[str] = set()  # those that already have the token of their text
-        if len(attribute.edges):
-            return
         is_number = np.isfinite(as_floats(attribute.tokens)).tolist()
         n_numbers = sum(is_number)
         for one, value, numeric in zip(attribute.tokens.tolist(), attribute.values, is_number):
