@@ -24,6 +24,7 @@ from .inputs import Input, Roles
 from .output import Output
 from .process import stopping
 from .scores import Scores
+from .service import dask_client
 from .text import counted
 
 _HOPELESS_ROWS = 1000
@@ -65,11 +66,6 @@ def run_file(
             if history.is_known:
                 output.note(f"{state} has already learned {reader.name}, so nothing was done.")
                 return
-        client = None
-        if workers or scheduler:
-            from .service import dask_client
-
-            client = stack.enter_context(dask_client(workers, scheduler))
         run = _Run(reader, output, stack.enter_context(io.LabelsWriter(labels)) if labels else None)
         if source == "-" and sys.stdin.isatty():
             output.note("Reading rows from the keyboard. Ctrl-D ends them.")
@@ -93,10 +89,11 @@ def run_file(
                     feeds = {"exclude_topic": exclude_topics, "one_model": one_model, "routine": routine}
                     _refuse("is for a broker or its recording, not for a table", **feeds)
                     reading = {"time": list(roles.time[:1])}
-                if client is not None and roles.key is None:
+                if (workers or scheduler) and roles.key is None:
                     raise ValueError(
                         "Workers share the keys between them, so --workers and --scheduler need a --key."
                     )
+                client = stack.enter_context(dask_client(workers, scheduler))
                 processor = aio.Processor(
                     model,
                     key=roles.key,
