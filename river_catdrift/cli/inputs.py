@@ -45,20 +45,22 @@ class Roles:
 
 
 class Input:
-    """A file as the processor should get it. `keep_order` forbids sorting, except for a pivot."""
+    """A file as the processor should get it. This reads its first rows.
+
+    `keep_order` forbids sorting, except for a pivot.
+    """
 
     def __init__(
         self, reader: io.Reader, roles: Roles, form: TimeFormat, note: Callable[[str], None], keep_order: bool
     ) -> None:
         self.reader, self.roles, self._note, self._keep_order = reader, roles, note, keep_order
         self._form = timeline.with_age(form, reader)
-        self.is_recording = self.is_timed = False
+        self._first, self._items = timeline.peek(iter(reader))
+        self.is_recording = isinstance(self._first, io.Messages)
+        self.is_timed = self.is_recording and any(not math.isnan(message.time) for message in self._first)
 
     def open(self) -> Iterator[Any]:
-        reader, roles = self.reader, self.roles
-        first, items = timeline.peek(iter(reader))
-        self.is_recording = isinstance(first, io.Messages)
-        self.is_timed = self.is_recording and any(not math.isnan(message.time) for message in first)
+        reader, roles, first, items = self.reader, self.roles, self._first, self._items
         if first is None or self.is_recording:
             return items
         sample = timeline.sample_of(first)

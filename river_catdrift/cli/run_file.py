@@ -72,37 +72,33 @@ def run_file(
         try:
             with stopping(reader.close) as signals:
                 given = Input(reader, roles, form, output.note, keep_order=labels is not None)
-                items = given.open()
-                run.scores = Scores(roles.target, roles.key) if roles.target is not None else None
                 if given.is_recording:
                     _refuse(
                         "is for tables, not for a recorded feed", target=target, labels=labels, pivot=pivot
                     )
-                    items = _without_topics(items, exclude_topics)
-                    reading: dict[str, Any] = {
-                        "time": list(time),
-                        "time_format": time_format,
-                        "routine": routine,
-                    }
                     roles.key = None if one_model else key or "topic:auto"
                 else:
                     feeds = {"exclude_topic": exclude_topics, "one_model": one_model, "routine": routine}
                     _refuse("is for a broker or its recording, not for a table", **feeds)
-                    reading = {"time": list(roles.time[:1])}
                 if (workers or scheduler) and roles.key is None:
                     raise ValueError(
                         "Workers share the keys between them, so --workers and --scheduler need a --key."
                     )
+                items = _without_topics(given.open(), exclude_topics)
+                run.scores = Scores(roles.target, roles.key) if roles.target is not None else None
                 client = stack.enter_context(dask_client(workers, scheduler))
                 processor = aio.Processor(
                     model,
                     key=roles.key,
+                    # A table's times have been read by now, and are in one column.
+                    time=list(time if given.is_recording else roles.time[:1]),
+                    time_format=time_format if given.is_recording else None,
                     timezone=timezone,
+                    routine=routine or not given.is_recording,
                     state=history.draft if history else state,
                     ignore=list(roles.named("ignore", "target")),
                     on_batch=run.on_batch,
                     client=client,
-                    **reading,
                 )
                 asyncio.run(run.learn(processor, items, timed=given.is_timed or bool(roles.time)))
         except BaseException:
