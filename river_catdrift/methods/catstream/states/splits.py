@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,6 @@ from ....core.counts import Floats, xlogx
 from . import parameters as p
 from .emissions import Layout
 from .hmm import Estimate, Sequence, estimate, one_hot
-
-_BLOCK = 16  # rows in which the halves' ratio is counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +26,8 @@ class Split:
         The worth of values that go together beyond chance, and of the previous row's help.
     worth, evidence
         Both together, and the same in nats for as many rows as are independent.
-    timing
-        By how many standard deviations the halves' ratio varies more over time than chance would have it.
+    independence
+        The share of the rows that are not just like the one before.
     levels_apart, apart
         The number of attributes in which the halves differ outright: in their levels, and in any way.
     separation
@@ -40,7 +39,7 @@ class Split:
     lasting: float
     worth: float
     evidence: float
-    timing: float
+    independence: float
     levels_apart: float
     apart: float
     separation: float
@@ -70,7 +69,7 @@ def measured(rows: Sequence, found: Estimate, model: int) -> Split | None:
 
     # Halves that last. Among many attributes that each last by themselves, no one cut is the state.
     saved = _saved_by_order(found, model)
-    lasting = saved / max(np.count_nonzero(rows.follows), n * (1 - 1 / p.STRETCH)) / unit
+    lasting = saved / max(int(rows.follows.sum()), n * (1 - 1 / p.STRETCH)) / unit
     n_rivals = (persistence(rows) ** 2 * np.minimum(-layout.by_attribute(xlogx(overall)) / unit, 1)).sum()
     credit = min(p.RIVALS * (1 + max(together, 0)) / (n_rivals + 1e-9), 1) ** 2
 
@@ -81,14 +80,14 @@ def measured(rows: Sequence, found: Estimate, model: int) -> Split | None:
         lasting=lasting,
         worth=together + credit * lasting,
         evidence=together * unit * min(n_changing, n_original) + credit * saved,
-        timing=_timing(shares[:, 0], n_changing / n),
+        independence=n_changing / n,
         levels_apart=float((gaps**2).sum()),
         apart=float((np.maximum(gaps, _number_gaps(layout, counts)) ** 2).sum()),
         separation=_separation(rows, side),
     )
 
 
-def entropy(sizes: Floats) -> float:
+def entropy(sizes: NDArray[Any]) -> float:
     """Of all the rows together, in nats."""
     return float(xlogx(sizes.sum()) - xlogx(sizes).sum())
 
@@ -125,14 +124,6 @@ def _n_original(rows: Sequence, counts: Floats, sizes: Floats) -> float:
     same = rows.layout.by_attribute((counts / sizes) ** 2)[rows.attributes].prod(axis=0)
     excess = (copies * (copies - 1)).sum() / n**2 - ((sizes / n) ** 2 * same).sum()
     return max(len(copies), 1 / max(float(excess), 1e-9))
-
-
-def _timing(shares: Floats, independence: float) -> float:
-    """A chi-square test of the halves' ratio in successive blocks, as a z-score."""
-    blocks, share = np.arange(len(shares)) // _BLOCK, shares.mean()
-    sizes, freedom = np.bincount(blocks), blocks[-1]
-    chi_square = ((np.bincount(blocks, shares) - sizes * share) ** 2 / sizes).sum() / (share * (1 - share))
-    return float((chi_square * independence - freedom) / (2 * freedom + 2) ** 0.5)
 
 
 def _number_gaps(layout: Layout, counts: Floats) -> Floats:
