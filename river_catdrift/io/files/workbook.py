@@ -21,7 +21,8 @@ def sheet_as_csv(file: IO[bytes], decimal: str | None) -> tuple[str, Iterator[by
     book = CalamineWorkbook.from_filelike(file)
     shown = SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible
     names = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
-    sheet = max(map(book.get_sheet_by_name, names), key=lambda sheet: sheet.height * sheet.width)
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     if len(names) > 1:
         _log.warning("Reading %r, the largest of the workbook's %d sheets.", sheet.name, len(names))
     rows: Iterator[list[Any]] = sheet.iter_rows() if sheet.height else iter(())
