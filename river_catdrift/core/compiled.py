@@ -24,17 +24,17 @@ def entry_point(function: Callable[..., Any], *arguments: Any) -> Callable[..., 
 
 def inner(function: F) -> F:
     """For a function that only compiled code calls."""
-    return cast(F, numba.extending.register_jitable(**_OPTIONS)(function))
+    return numba.extending.register_jitable(**_OPTIONS)(function)
 
 
 def inlined(function: F) -> F:
     """For a small step of a hot loop, which would otherwise pay for passing its arrays."""
-    return cast(F, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+    return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def spliced(function: F) -> F:
     """For a thin step around a large loop, which would otherwise be optimized once more."""
-    return cast(F, numba.extending.register_jitable(inline="always", **_OPTIONS)(function))
+    return numba.extending.register_jitable(inline="always", **_OPTIONS)(function)
 
 
 @inlined

@@ -279,7 +279,7 @@ class Encoder:
         spellings = self._spellings(name)
 
         def value(one: int) -> Any:
-            if (number := as_float(one)) == number and (bins or one not in spellings):
+            if (number := as_float(one)) == number and one not in spellings:
                 return scalar(name, number)
             return "(a time)" if one == TIME else spellings.get(one, "(an earlier value)")
 

@@ -155,12 +155,17 @@ class Drift(Event):
         return f"{sentence}: {'; '.join(map(str, moves))}" if moves else sentence
 
     def _of_timing(self) -> str:
-        *earlier, last = (f"{hour:02}:00" for hour in self.hours)
+        now = self.time or dt.datetime.now(dt.UTC)
+        midnight = now.astimezone(dt.UTC).replace(hour=0, minute=0)
+        *earlier, last = (
+            f"{(midnight + dt.timedelta(hours=hour)).astimezone(now.tzinfo):%H:%M}" for hour in self.hours
+        )
+        zone = now.tzname()
         if not self.findings:
             moved = "; ".join(map(str, (*self.values, *self.shares)))
-            return f"{_HEADLINES['timing']} in the hours from {listed([*earlier, last])} UTC: {moved}."
+            return f"{_HEADLINES['timing']} in the hours from {listed([*earlier, last])} {zone}: {moved}."
         too = f" It was also unusual from {listed(earlier)}." if earlier else ""
-        return f"{_HEADLINES['timing']}: {self.findings[0].describe_hour(f'{last} UTC')}.{too}"
+        return f"{_HEADLINES['timing']}: {self.findings[0].describe_hour(f'{last} {zone}')}.{too}"
 
 
 @stored("recovered")

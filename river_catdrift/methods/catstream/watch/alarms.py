@@ -93,14 +93,14 @@ def _alarm(columns: Columns, c: int, s: int) -> Alarm:
         history = columns.history(c)
         first, start = int(history.edges[0]), history.edge_from(onset.row)
         totals, counts = part.totals(n_rows)
-        usual = (totals - history.mean(start, n_rows) * (n_rows - start)) / np.maximum(
+        means = (totals - history.mean(start, n_rows) * (n_rows - start)) / np.maximum(
             counts - n_rows + start, 1
         )
         earliest = history.edge_from(max(first + (n_rows - first) // 4, int(signal["test_from"])))
         reach = min(max(3 * length, 8 * TICK), n_rows - min(earliest, n_rows - 1))
-        onset = find_onset(history, s, usual[s], bool(signal["is_flag"]), math.copysign(1, by), reach)
+        onset = find_onset(history, s, means[s], bool(signal["is_flag"]), math.copysign(1, by), reach)
         if c == LABEL and not onset.is_gradual:
-            onset = find_onset_of_mix(history, part.signals["role"] == VALUE, usual, reach)
+            onset = find_onset_of_mix(history, part.signals["role"] == VALUE, means, reach)
     return Alarm(c, s, role, how, length, by, onset, bool(role == VALUE and signal["first_row"] >= onset.row))
 
 

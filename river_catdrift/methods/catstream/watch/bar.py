@@ -93,13 +93,13 @@ def row_variance(signal: Any, mean: float, n_rows: float) -> float:
     if signal.is_flag:
         return max(mean * (1 - mean), 1 / max(n_rows, 4.0))
     n = _n_singles(signal, n_rows)
-    return max(signal.squares / n - (signal.total / n) ** 2, TINY)  # type: ignore[no-any-return]
+    return max(signal.squares / n - (signal.total / n) ** 2, TINY)
 
 
 @inner
 def _n_singles(signal: Any, n_rows: float) -> float:
     """Of a number's steps, only those that aren't 0 are counted singly."""
-    return max(n_rows if signal.role == STEP else 1.0, signal.count, 1.0)  # type: ignore[no-any-return]
+    return max(n_rows if signal.role == STEP else 1.0, signal.count, 1.0)
 
 
 @inner
@@ -143,7 +143,7 @@ def stickiness(signal: Any, variance: float, n_rows: float) -> float:
     steps = 2 * (signal.count + 1) / n_rows if signal.is_flag else signal.steps / signal.count
     correlation = 1 - steps / (2 * variance)
     is_clear = correlation * math.sqrt(n_rows) > 3
-    return (1 + correlation) / max(1 - correlation, 1 / n_rows) if is_clear else 1.0  # type: ignore[no-any-return]
+    return (1 + correlation) / max(1 - correlation, 1 / n_rows) if is_clear else 1.0
 
 
 @inner
@@ -201,7 +201,7 @@ def _overlap(signal: Any) -> float:
 def _record(table: Table, s: int, length: int, before: float, move: float) -> float:
     """How far earlier windows have gone from the mean, in the direction of a move."""
     base = WINDOWS + length * PER_LENGTH
-    return max(table[base + HIGH, s] - before if move > 0 else before - table[base + LOW, s], TINY)  # type: ignore[no-any-return]
+    return max(table[base + HIGH, s] - before if move > 0 else before - table[base + LOW, s], TINY)
 
 
 @inner
@@ -389,7 +389,7 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
     )
     # One more step of the usual size is no news.
     usual_step = math.sqrt(signal.steps / max(signal.count, 1.0)) * (signal.role != STEP)
-    return min(news, (move / max(signal.least, record + 2 * usual_step)) ** 2)  # type: ignore[no-any-return]
+    return min(news, (move / max(signal.least, record + 2 * usual_step)) ** 2)
 
 
 @inner

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....core.encoder import Encoder
 from ....core.state import stored
@@ -76,7 +77,7 @@ class Columns:
         self.slots: list[Hashable] = []
         self.tracks = [Track(calm_from=n_rows) for _ in range(FIRST_SLOT)]
         self.ids: list[int] = []  # of the lanes
-        self.is_odd = np.zeros((1, 2), bool)  # by lane and code
+        self.is_odd: NDArray[np.bool_] = np.zeros((1, 2), bool)  # by lane and code
         self.first_hour = NO_HOUR
 
     def name(self, c: int) -> Hashable:
@@ -144,7 +145,7 @@ class Columns:
         n_changes = everything.table[TOTAL, changed]
         own = (present - alike / np.maximum(present, 1e-9))[varying] / np.maximum(means[changed], 1e-9) - 1
         is_known, is_early = n_changes >= FEWEST_RUNS, (n_changes > 0) & (n_changes < FEWEST_RUNS)
-        own = np.minimum(own * (own > 1), STICKIEST)[is_known]
+        own = np.minimum(own * (own > 0.5), STICKIEST)[is_known]
         stickiness = np.full(len(columns), np.median(own) if len(own) > 2 else 0.0)
         # While many of a young stream's columns are still making their first moves, one more is to be expected.
         if self.board.n_rows < KNOWN_ROWS and is_early.sum() > max(len(varying) / 20, FEWEST_RUNS):

@@ -22,6 +22,7 @@ from .explain import figures
 from .layout import ABSENT, BY_HOURS, MEAN_NOW, ODD, ROWS, SAME, TICK, VALUE
 from .onset import find_end, split_score
 from .signals import Signals
+from .together import have_shares_moved
 
 _BACK = 5.0  # log odds
 _CLEAREST = 8
@@ -132,6 +133,13 @@ class Incident:
         board = columns.board
         n_back = board.n_rows - end
         if odds < _BACK or n_back < max(PATIENCE, min(end - self.onset, LASTING) // 4):
+            return False
+        # A mixture's columns each say little, so its labels must have moved again.
+        if (
+            self.is_of_mixture
+            and self.moves[0].role != ODD
+            and not have_shares_moved(columns, self.onset, end)
+        ):
             return False
         moved = {move.attribute for move in self.moves}
         return all(

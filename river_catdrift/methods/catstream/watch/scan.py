@@ -97,10 +97,10 @@ def take_row(
 
 @inlined
 def _integer(data: bytes, start: int, size: int) -> int:
-    value = 0
+    value: Any = 0
     for at in range(size):
         value |= np.int64(data[np.uint64(start + at)]) << 8 * at
-    return value
+    return value  # type: ignore[no-any-return]
 
 
 @compiled
@@ -153,7 +153,8 @@ def _take(
     ring[place, IS_AFTER_PAUSE] = gap > PAUSE * head.gap > 0
     ring[place, LABEL], ring[place, FIT] = token_of(float(lane)), token_of(lead)
     ring[place, GAP] = token_of(gap) if gap == gap else MISSING
-    no_trace = sums[:0]
+    # Constants would make Numba compile the loop once more, just for them.
+    no_trace, first, is_live = sums[:0], int(np.int64(LABEL)), bool(np.bool_(True))
     if row >= head.read_from and not scan(
         heads,
         columns,
@@ -164,9 +165,9 @@ def _take(
         odd,
         row,
         row + 1,
-        np.int64(LABEL),
+        first,
         len(columns),
-        np.bool_(True),
+        is_live,
         no_trace,
     ):
         return True

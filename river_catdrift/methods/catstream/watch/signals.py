@@ -143,9 +143,7 @@ class Signals:
         for bound in ("first", "values", "pairs", "end"):
             columns[bound] += shifts
         signals = np.concatenate([part.signals for part in parts], dtype=parts[0].signals.dtype)
-        return cls(
-            columns, signals, np.ascontiguousarray(np.concatenate([part.table for part in parts], axis=1))
-        )
+        return cls(columns, signals, np.hstack([part.table for part in parts]).copy(order="C"))
 
     def span(self, c: int) -> slice:
         return slice(self.columns[c]["first"], self.columns[c]["end"])
@@ -265,8 +263,8 @@ class Signals:
         signals["cubes"] = three + 3 * two * shift + 3 * one * shift**2 + n * shift**3
         signals["steps"] *= scale**2
         signals["last"] = np.where(numbers, trace[-1], signals["last"])
-        for extreme in ("low", "high", "young_low", "young_high"):
-            signals[extreme] = shift + scale * signals[extreme]
+        for name in ("low", "high", "young_low", "young_high"):
+            signals[name] = shift + scale * signals[name]
         if len(steps):  # steps of 0 are not counted singly, so their share is told by the rows
             signals["count"][steps] = min(
                 signals["count"][steps[0]], max(np.count_nonzero(trace[:, steps]), 8)

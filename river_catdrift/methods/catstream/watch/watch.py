@@ -80,7 +80,8 @@ class Watch:
         self._follow_slots()
         board, start = self._board, self._board.n_rows
         rows = [
-            np.require(array, requirements="CW") for array in (block.tokens, block.codes, lanes, leads, times)
+            np.require(array, requirements=["C", "W"])
+            for array in (block.tokens, block.codes, lanes, leads, times)
         ]
         while True:
             stopped = take_rows(*board.arrays, self.columns.is_odd, *rows, board.n_rows - start)  # type: ignore[call-arg]
