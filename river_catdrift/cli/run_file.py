@@ -5,21 +5,30 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import dataclasses
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import click
+
 from .. import aio, io
+from ..aio.messages import filter_pattern
+from ..core.stamps import TimeFormat
 from ..evolution import Rejected
+from ..io.files.layout import NOT_A_TABLE
 from ..io.labels import REJECTED
-from .columns import checked
+from .history import History
+from .inputs import Input, Roles
 from .output import Output
 from .process import stopping
 from .scores import Scores
+from .service import dask_client
 from .text import counted
 
 _HOPELESS_ROWS = 1000
+_FEW_LINES = 10
 
 
 def run_file(
@@ -29,69 +38,126 @@ def run_file(
     ignore: Sequence[str],
     target: str | None,
     key: str | None,
-    time: str | None,
+    time: Sequence[str],
+    time_format: str | None,
+    timezone: str | None,
+    pivot: Sequence[str] | None,
     labels: Path | None,
     report: Path | None,
     workers: int | None,
     scheduler: str | None,
     separator: str | None,
+    state: Path | None,
+    exclude_topics: Sequence[str],
+    one_model: bool,
+    routine: bool,
     **layout: Any,
 ) -> None:
-    if (workers or scheduler) and key is None:
-        raise ValueError("Workers share the keys between them, so --workers and --scheduler need a --key.")
-    roles = [*(("--ignore", name) for name in ignore), ("--target", target), ("--time", time), ("--key", key)]
-    named = {name: option for option, name in roles if name is not None}
+    roles, form = Roles(ignore, target, key, time, pivot or ()), TimeFormat.of(time_format, timezone)
+    as_names = [*roles.named("key", "target"), *roles.pivot[:1], *(time if form.is_textual else ())]
     separator = "\t" if separator in ("tab", r"\t") else separator
-    reader = io.Reader(source, separator=separator, as_names={key, target} - {None}, **layout)  # type: ignore[arg-type]
+    reader = io.Reader(source, separator=separator, as_names=as_names, **layout)
 
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(Output())
-        client = None
-        if workers or scheduler:
-            from .service import dask_client
-
-            client = stack.enter_context(dask_client(workers, scheduler))
+        history = None
+        if state is not None and reader.again() is not None:
+            history = stack.enter_context(History(source, state))
+            if history.is_known:
+                output.note(f"{state} has already learned {reader.name}, so nothing was done.")
+                return
         run = _Run(reader, output, stack.enter_context(io.LabelsWriter(labels)) if labels else None)
-        run.scores = Scores(target, key) if target is not None else None
-        hidden = [*ignore, *([] if target is None else [target])]
-        processor = aio.Processor(
-            model, key=key, time=time, ignore=hidden, on_batch=run.on_batch, client=client
-        )
         if source == "-" and sys.stdin.isatty():
             output.note("Reading rows from the keyboard. Ctrl-D ends them.")
         try:
             with stopping(reader.close) as signals:
-                items = checked(reader, named, reader.name, output.note)
-                asyncio.run(run.learn(processor, items, timed=time is not None))
+                given = Input(reader, roles, form, output.note, keep_order=labels is not None)
+                if given.is_recording:
+                    _refuse(
+                        "is for tables, not for a recorded feed", target=target, labels=labels, pivot=pivot
+                    )
+                    roles.key = None if one_model else key or "topic:auto"
+                else:
+                    feeds = {"exclude_topic": exclude_topics, "one_model": one_model, "routine": routine}
+                    _refuse("is for a broker or its recording, not for a table", **feeds)
+                if (workers or scheduler) and roles.key is None:
+                    raise ValueError(
+                        "Workers share the keys between them, so --workers and --scheduler need a --key."
+                    )
+                items = _without_topics(given.open(), exclude_topics)
+                run.scores = Scores(roles.target, roles.key) if roles.target is not None else None
+                client = stack.enter_context(dask_client(workers, scheduler))
+                processor = aio.Processor(
+                    model,
+                    key=roles.key,
+                    # A table's times have been read by now, and are in one column.
+                    time=list(time if given.is_recording else roles.time[:1]),
+                    time_format=time_format if given.is_recording else None,
+                    timezone=timezone,
+                    routine=routine or not given.is_recording,
+                    state=history.draft if history else state,
+                    ignore=list(roles.named("ignore", "target")),
+                    on_batch=run.on_batch,
+                    client=client,
+                )
+                asyncio.run(run.learn(processor, items, timed=given.is_timed or bool(roles.time)))
         except BaseException:
             if labels and run.seen:
                 output.note(f"{labels} is incomplete: it ends after {counted(run.seen, 'row')}.")
             raise
 
-        if run.first_rejected and not processor.rows:
+        rows, rejected, drifts = (now - before for now, before in zip(_counts(processor), run.before))
+        if run.first_rejected and not rows:
             raise ValueError(run.nothing_learned())
+        if rejected > max(rows, _FEW_LINES) and not (roles.pivot or given.is_recording):
+            raise ValueError(
+                f"Most lines of {reader.name} were rejected. {run.first_rejected} {NOT_A_TABLE}."
+            )
         models = processor.models()
         clusters = {each: models[each].clusters for each in models}
         output.summary(
-            rows=processor.rows,
-            rejected=processor.rejected,
-            drifts=processor.drifts,
+            rows=rows,
+            rejected=rejected,
+            drifts=drifts,
+            **({"left_out": processor.left_out} if given.is_recording else {}),
             interrupted=bool(signals),
             scores=run.scores and run.scores.to_dict(),
             clusters=clusters,
         )
-        if not processor.rows:
+        if not rows:
             output.note(f"There are no rows in {reader.name}.")
         elif not any(clusters.values()):
             output.note("The model needs more rows than these to form its first clusters.")
         if run.first_rejected and not output.for_people:
-            output.note(f"{counted(processor.rejected, 'row')} rejected. The first: {run.first_rejected}")
+            output.note(f"{counted(rejected, 'row')} rejected. The first: {run.first_rejected}")
         if labels and run.seen:
             output.note(f"Wrote the labels to {labels}.")
         if report is not None and processor.rows:
-            output.save_report(models, report, title=Path(reader.name).name)
+            output.save_report(models, report, title=Path(reader.name).name, timezone=timezone)
+        if history and signals:
+            output.note(f"{state} is as it was before, since the file was not read to its end.")
+        elif history:
+            history.keep()
+            output.note(f"Kept {counted(len(clusters), 'model')} in {state}.")
     if signals:
         sys.exit(128 + signals[0])
+
+
+def _refuse(why: str, **options: object) -> None:
+    if given := [name for name, value in options.items() if value]:
+        raise click.UsageError(f"--{given[0].replace('_', '-')} {why}.")
+
+
+def _without_topics(items: Iterator[Any], filters: Sequence[str]) -> Iterator[Any]:
+    excluded = re.compile("|".join(map(filter_pattern, filters)) or "(?!)", re.DOTALL)
+    for item in items:
+        if isinstance(item, io.Messages):
+            item[:] = [message for message in item if not excluded.fullmatch(message.topic)]
+        yield item
+
+
+def _counts(processor: aio.Processor) -> tuple[int, ...]:
+    return processor.rows, processor.rejected, processor.drifts
 
 
 @dataclasses.dataclass
@@ -100,12 +166,14 @@ class _Run:
     output: Output
     labels: io.LabelsWriter | None
     scores: Scores | None = None
+    before: tuple[int, ...] = ()  # the counts of earlier runs on the same folder
     seen: int = 0
     any_learned: bool = False
     first_rejected: Rejected | None = None
 
     async def learn(self, processor: aio.Processor, items: Iterator[Any], *, timed: bool) -> None:
         async with processor:
+            self.before = _counts(processor)
             try:
                 async for event in processor.run(items):
                     if isinstance(event, Rejected):
