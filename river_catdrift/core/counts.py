@@ -34,13 +34,6 @@ def count_table(codes: Codes, labels: Labels, n_clusters: int, n_codes: int) -> 
     return count_cells(table_cells(codes, labels, n_codes), n_clusters, n_codes)
 
 
-def counts_by_block(symbols: NDArray[Any], size: int, n_symbols: int) -> NDArray[np.intp]:
-    """How often each symbol comes in each whole block of `size`."""
-    n_blocks = len(symbols) // size
-    cells = symbols[: n_blocks * size] + np.arange(0, n_blocks * n_symbols, n_symbols).repeat(size)
-    return np.bincount(cells, minlength=n_blocks * n_symbols).reshape(n_blocks, n_symbols)
-
-
 def cross_table(
     first: Labels, second: Labels, n_first: int, n_second: int, weights: Floats | None = None
 ) -> NDArray[Any]:

@@ -15,7 +15,7 @@ _MOVED = 8.0  # G per degree of freedom
 
 @stored("regimes")
 class Regimes:
-    """The mixes of states that the stream has had, as counts by regime and lane, the latest last."""
+    """The mixes of states that the stream has had, as counts by regime and lane."""
 
     def __init__(self, n_lanes: int = 1) -> None:
         self.counts: Floats = np.zeros((0, n_lanes))
@@ -33,11 +33,9 @@ class Regimes:
         if len(gaps) and gaps.min() < p.SAME_MIX:
             counts[gaps.argmin()] += sizes
         else:
-            kept = np.sort(
-                np.argsort(-counts.sum(axis=1) * (1 + 9 * self.observed.all(axis=1)), kind="stable")[
-                    : _MOST_REGIMES - 1
-                ]
-            )
+            # The smallest makes room, and sooner one that was counted before a state was split.
+            worth = counts.sum(axis=1) * np.where(self.observed.all(axis=1), 10, 1)
+            kept = np.sort(np.argsort(-worth, kind="stable")[: _MOST_REGIMES - 1])
             self.counts = np.vstack([counts[kept], sizes])
             self.observed = np.vstack([self.observed[kept], np.ones(len(sizes), bool)])
 

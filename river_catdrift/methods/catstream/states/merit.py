@@ -41,6 +41,7 @@ def merit(split: Split, members: Labels, states: Partition, *, is_made: bool) ->
     share = gain / max(states.gain + (0 if is_made else gain), 1e-9)
     real = min(split.evidence / p.EVIDENCE, split.worth / p.LEAST_WORTH)
     clear = max(split.worth / min(p.CLEAR_WORTH, p.CLEAR_RATIO * states.worth), 2 * lasts)
+    # Halves whose ratio holds while their joint share moves are parts of one thing. That shows only in clear ones.
     timing = _timing(split.side, _BLOCK, split.independence) / p.TIMING
     is_in_step = (
         lasts < 0.5 and timing < 1 and split.worth > p.CLEAR_WORTH / 2 and _moves(members, len(states.rows))

@@ -31,7 +31,7 @@ REDUNDANCY = 0.5  # how much of two numbers' squared correlation within states i
 # Is a split real?
 EVIDENCE = 8.0  # nats that it must gain
 # nats that a free parameter gains by chance, and by rows that are copies
-OPTIMISM, COPIED_OPTIMISM = 1.5, 0.4
+OPTIMISM, COPIED_OPTIMISM = 1.5, 0.25
 ORIGINAL_CELLS = 100  # narrow rows recur by themselves, so this many of their values never count as copies
 LEAST_WORTH = 0.1  # below this, a split only models noise more finely
 RIVALS = 5.0  # lasting counts for less if over this many attributes last for each one that the split explains
@@ -47,13 +47,13 @@ LASTING = 0.5  # they last if the previous row's half saves this share of their 
 # a value is a half's own if this share of the half has it, and this share of its rows are the half's
 OWN = 0.9
 # they come and go apart if their ratio varies by this many standard deviations more than by chance
-TIMING = 4.0
+TIMING = 3.5
 # such halves need only this share, or to last with this of the mean worth
 TIMED_SHARE, TIMED_RATIO = 0.002, 0.4
 HYSTERESIS = 0.8  # states merge only this far below the bars, so that they don't flicker
 FEW_STATES = 8  # a stream with no more distinct rows than this, in no order, gets a state for each
-SMALLEST = 3  # rows of a state
-MOST_STATES = 64
+SMALLEST = 3  # the fewest rows of a state
+MOST_STATES = 64  # beyond these, none is split
 
 # Labels and names
 NOISE = 0.01  # the share of a state's values that may be any other state's

@@ -47,12 +47,11 @@ class Schedule:
             self.next = min(self.next, row + p.RECENT_ROWS)
 
     def refitted(self, row: int, changed: bool) -> None:
-        if self.strain > self.patience:
-            self.news, self.patience = (
-                (row - p.WARM_UP, p.PATIENCE)
-                if changed
-                else (self.news, min(2 * self.patience, p.RECENT_ROWS / 4))
-            )
+        if self.strain > self.patience and changed:
+            self.news, self.patience = row - p.WARM_UP, p.PATIENCE
+        elif self.strain > self.patience:
+            self.patience = min(2 * self.patience, p.RECENT_ROWS / 4)
         self.credit, self.n_calm = self._credit_at(row) - 1, 0 if changed else self.n_calm + 1
+        # From a third of the rows since the last news, to twice as many once the stream is learned.
         gap = (row - self.news) * min(max(self.n_calm / 8, 1 / 3), 2)
         self.last, self.next, self.strain = row, row + max(int(gap), p.WARM_UP), 0.0

@@ -167,10 +167,8 @@ class States:
 
     def _take_waiting(self) -> None:
         if self.waiting:
-            block, times = (
-                Block.from_rows(self.waiting, len(self.encoder.slots)),
-                np.array(self.waiting_times),
-            )
+            block = Block.from_rows(self.waiting, len(self.encoder.slots))
+            times = np.array(self.waiting_times)
             self.waiting, self.waiting_times = [], []
             self._hold(block, self.fit.costs_of(block.codes), times)
 
@@ -178,10 +176,8 @@ class States:
         """Set down the last rows. Nothing here depends on how they are cut into blocks."""
         lanes, is_poor = self.fit.placed(costs)
         self.visits.add(lanes, np.array(times))
-        self.lanes, self.is_poor = (
-            np.append(self.lanes, lanes.astype(np.uint8)),
-            np.append(self.is_poor, is_poor),
-        )
+        self.lanes = np.append(self.lanes, lanes.astype(np.uint8))
+        self.is_poor = np.append(self.is_poor, is_poor)
         self.n_strangers += int(np.count_nonzero(self._is_stranger.take(block.codes)))
         self.unsampled.append(block.tokens)
         if sum(map(len, self.unsampled)) >= _HELD_ROWS:
@@ -216,11 +212,8 @@ class States:
             self.due = min(self.due, max(self.schedule.next, self.n_rows + _SOON))
 
     def _close_window(self, end: int) -> None:
-        self.regimes.add(
-            np.bincount(
-                self.roster.open_lanes()[: end - self.roster.window_start], minlength=self.fit.n_lanes
-            )
-        )
+        lanes = self.roster.open_lanes()[: end - self.roster.window_start]
+        self.regimes.add(np.bincount(lanes, minlength=self.fit.n_lanes))
         window, events = self.roster.close_window(self.fit, end, self.n_rows - 1, self.visits.mean_rows())
         self.windows.append(window)
         self.events += events
@@ -240,12 +233,7 @@ class States:
         )
         rows.lanes = lanes.astype(np.uint8)
         self.sample.hold(rows)
-        for name, reason in self.schema.set_aside.items():
-            if name not in self.told:
-                self.events.append(SetAside(row=row, attribute=name, reason=reason))
-        self.told = [
-            name for name in self.encoder.slots if name in self.told or name in self.schema.set_aside
-        ]
+        self._tell_set_aside()
         latest = self.sample.recent.lanes.astype(np.intp)
         self.events += self.roster.succeed(old, fit, kept[:-1, :-1], moved, latest, row)
         self.regimes.carry_over(moved)
@@ -256,6 +244,15 @@ class States:
         self.schedule.refitted(self.n_rows, changed=set(fit.ids) != set(old.ids))
         self._adopt(fit)
         self.is_untidy = True
+
+    def _tell_set_aside(self) -> None:
+        """Once for each attribute, however often it is taken back."""
+        for name, reason in self.schema.set_aside.items():
+            if name not in self.told:
+                self.told.append(name)
+                self.events.append(SetAside(row=self.n_rows - 1, attribute=name, reason=reason))
+        slots = set(self.encoder.slots)
+        self.told = [name for name in self.told if name in slots]
 
     def _adopt(self, fit: Fit) -> None:
         self.fit, self.is_poor = fit, self.is_poor[:0]
