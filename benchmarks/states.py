@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from river import cluster as river_cluster
 from river import datasets as river_datasets
-from river import preprocessing
 from sklearn import datasets as sklearn_datasets
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
@@ -44,6 +43,7 @@ TABLES = (
 OTHER_TABLES = ("adult", "digits", "ImageSegments")
 OTHER_SETS = ("Phishing", "SolarFlare", "LED")
 TABLE_ROWS = 5000
+MOST_VALUES = 150  # a column of text with more is an id or a time, and the peers don't get it
 
 
 def recordings(data, pattern):
@@ -105,7 +105,8 @@ def as_numbers(rows):
     """One-hot categories beside standardised numbers, with the mean for a missing one."""
     numbers = rows.select_dtypes("number")
     scaled = ((numbers - numbers.mean()) / numbers.std()).fillna(0)
-    others = [pd.get_dummies(rows[name], prefix=name, dtype=float) for name in rows if name not in numbers]
+    words = [name for name in rows if name not in numbers and rows[name].nunique() <= MOST_VALUES]
+    others = [pd.get_dummies(rows[name], prefix=name, dtype=float) for name in words]
     return pd.concat([scaled, *others], axis=1)
 
 
@@ -114,19 +115,18 @@ def n_classes(classes):
 
 
 def river_kmeans(rows, classes):
-    def labels(halflife):
-        model = river_cluster.KMeans(n_classes(classes), halflife=halflife, mu=0.3, sigma=0.01, seed=0)
-        scaler, encoder = preprocessing.StandardScaler(), preprocessing.OneHotEncoder(drop_zeros=True)
-        numbers = [name for name in rows.select_dtypes("number") if rows[name].nunique() > 2]
-        for x in rows.to_dict("records"):
-            measured = {name: x.pop(name) for name in numbers}
-            scaler.learn_one(measured)
-            encoder.learn_one(x)
-            x = scaler.transform_one(measured) | encoder.transform_one(x)
+    """It gets the whole file's scales beforehand, and flags as they are."""
+    flags = rows.loc[:, rows.isin([0, 1]).all()]
+    records = pd.concat([flags, as_numbers(rows.drop(columns=flags.columns))], axis=1).to_dict("records")
+
+    def labels(halflife, mu, sigma):
+        model = river_cluster.KMeans(n_classes(classes), halflife=halflife, mu=mu, sigma=sigma, seed=0)
+        for x in records:
             yield model.predict_one(x)
             model.learn_one(x)
 
-    return max((scored(classes, list(labels(h))) for h in (0.5, 0.05, 0.005)), key=lambda score: score[1])
+    settings = ((0.5, 0, 1), (0.5, 0.3, 0.01), (0.05, 0, 0.1))
+    return max((scored(classes, list(labels(*one))) for one in settings), key=lambda score: score[1])
 
 
 def offline(make):
