@@ -30,7 +30,8 @@ def figures(*numbers: float) -> list[str]:
     """Numbers with three digits, or as many more as it takes to tell the first two apart."""
     size, gap = max(abs(numbers[0]), abs(numbers[1])), abs(numbers[0] - numbers[1])
     digits = min(max(math.ceil(math.log10(size / gap)) + 2, 3), 12) if 0 < gap < math.inf else 3
-    return [f"{float(f'{number:.{digits}g}'):,.12g}" for number in numbers]
+    noise = min(size, gap or size) * 1e-6  # that sums leave of a 0
+    return [f"{float(f'{number:.{digits}g}') if not abs(number) < noise else 0:,.12g}" for number in numbers]
 
 
 def percents(*shares: float) -> list[str]:

@@ -14,6 +14,7 @@ from .incident import Incident
 from .layout import FIT, LABEL, LEVEL, ODD, TICK, VALUE
 from .together import have_shares_moved, share_changes, value_changes
 
+_NOTABLE = 0.05  # of the rows, for a new cluster to name the drift
 _WITH_VALUES = 3  # of a drift's columns
 
 
@@ -89,7 +90,9 @@ def _kind(
     rises = [share for share in shares if share.after > share.before]
     # Rows that fit no cluster because of one column are that column's change.
     is_new = [share.cluster in newborn or (share.cluster < 0 and len(findings) > 1) for share in rises]
-    if new := [share for share, flag in zip(rises, is_new) if flag and share.before < share.after / 4]:
+    if new := [
+        share for share, flag in zip(rises, is_new) if flag and max(4 * share.before, _NOTABLE) < share.after
+    ]:
         return "new_cluster", (new[0], *(share for share in shares if share is not new[0]))
     if not any(share.cluster >= 0 for share in rises):
         return "attribute", ()

@@ -62,13 +62,20 @@ def _finding(columns: Columns, c: int, move: Move, onset: int, alarm: Alarm | No
     near = history.edge_from(board.oldest + 1) if first < board.oldest else first
     start = near if onset - near >= _ENOUGH_BEFORE and shows(near) else first
     found = figures(columns, c, move, (start, onset), after)
-    if alarm and alarm.baseline and (found.usual is None or (found.latest or 0) in found.usual):
+    if alarm and alarm.baseline and not _is_far_out(found):
         return figures(columns, c, move, (alarm.baseline[0], onset), after)  # only its speed is news
     if move.role == VALUE and signals[s]["first_row"] >= onset and found.before == 0:
         return replace(found, what="new value", before_rows=(columns.tracks[c].calm_from, onset))
     return (
         found if shows(start) or (alarm and alarm.how != BY_WINDOW and found.before != found.after) else None
     )
+
+
+def _is_far_out(found: Finding) -> bool:
+    if found.usual is None or found.latest is None:
+        return False
+    low, high = found.usual.low, found.usual.high
+    return max(found.latest - high, low - found.latest) > (high - low) / 4
 
 
 def figures(columns: Columns, c: int, move: Move, before: tuple[int, int], after: tuple[int, int]) -> Finding:

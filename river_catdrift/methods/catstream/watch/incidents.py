@@ -10,6 +10,7 @@ from ....core.state import stored
 from ....evolution import Event, Finding
 from ..parameters import INDEPENDENT, KNOWN_HOURS, KNOWN_ROWS, LASTING, PATIENCE, RARE, STEADY_ROWS, SUPPORT
 from ..states import States
+from ..states.stateless import CALENDAR
 from .alarms import Alarm, judge_again, rest, stands, take_alarms
 from .announce import drift_of, recovery_of
 from .change import Change, Move, Profile
@@ -41,9 +42,14 @@ class Incidents:
     def on_alarms(self, states: States) -> list[Event]:
         """Tell of the alarms that stand and belong to no open incident, if a finding bears them out."""
         columns = self.columns
+        # A calendar moves on whatever happens.
+        calendars = [columns.find(name) for name, reason in states.set_aside.items() if reason == CALENDAR]
         alarms = [
-            alarm for alarm in take_alarms(columns) if stands(columns, alarm) and not self._joins(alarm)
+            alarm
+            for alarm in take_alarms(columns)
+            if alarm.c not in calendars or rest(columns, alarm, LASTING)
         ]
+        alarms = [alarm for alarm in alarms if stands(columns, alarm) and not self._joins(alarm)]
         if not alarms:
             return []
         lead, hours = alarms[0], tuple[int, ...]()

@@ -180,7 +180,7 @@ class Signals:
         grown = np.r_[:place, ABSENT, place : len(signals)]
         column["end"] += 1
         column["pairs"] += role == VALUE
-        self = Signals(np.array([column], COLUMN), signals[grown], self.table.take(grown, axis=1))
+        self = Signals(np.array([column], COLUMN), signals[grown], self.table[:, grown].copy(order="C"))
         signal = self.signals[place]
         signal["longest"] = NEVER
         signal["key"], signal["role"], signal["id"], signal["has_runs"] = (
@@ -376,7 +376,7 @@ def _set_rules(signals: Records, c: int, reading: Reading) -> None:
         signals["shortest"], signals["longest"] = 2 * TICK, RING // 4
     elif reading.kind != CATEGORY:
         signals["least"][role == CHANGED] = 0.1
-        signals["longest"][role == TREND] = RING // 4
+        signals["longest"][np.isin(role, (TREND, CHANGED, SAME)) & (reading.kind != MANY)] = RING // 4
         # Of a value at which a number rests, only the length of the rest is judged.
         signals["longest"][
             (role == VALUE) & np.isfinite(as_floats(signals["key"].copy())) & (reading.kind != MANY)
