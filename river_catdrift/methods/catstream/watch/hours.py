@@ -11,7 +11,6 @@ from .bar import dependence, row_variance
 from .layout import (
     BY_HOURS,
     CHANGED,
-    HIGH,
     HOUR_HIGH,
     HOUR_LATEST,
     HOUR_LOW,
@@ -21,7 +20,6 @@ from .layout import (
     HOUR_YOUNG_LOW,
     HOURS,
     LEVEL,
-    LOW,
     MEAN_NOW,
     NO_HOUR,
     OPEN,
@@ -30,7 +28,6 @@ from .layout import (
     STEP,
     TICK,
     VALUE,
-    WINDOWS,
     Table,
 )
 
@@ -58,12 +55,12 @@ def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float
     spread = math.sqrt(row_variance(signal, table[MEAN_NOW, s], table[ROWS, s]))
     oddness = min(beyond / (high - low + spread / 4), 1.0 if signal.is_flag else 2.0)
     # Where this time of day is like any other, the windows are the better judge.
-    is_like_any = (
-        high - low > 0.7 * (table[WINDOWS + HIGH, s] - table[WINDOWS + LOW, s]) and not signal.is_flag
-    )
-    if is_like_any:
+    lowest, highest = low, high
+    for base in range(HOURS, HOURS + 24 * PER_HOUR, PER_HOUR):
+        lowest, highest = min(lowest, table[base + HOUR_LOW, s]), max(highest, table[base + HOUR_HIGH, s])
+    if high - low > 0.6 * (highest - lowest) and not signal.is_flag:
         n_swings = table[ROWS, s] / dependence(signal, table, s, 0, spread**2, 1.0, 0.0)[1]
-        oddness *= min(n_swings / (2 * FEWEST_DEGREES), 1.0) / 2
+        oddness *= min(n_swings / (2 * FEWEST_DEGREES), 1.0) ** 2 / 2
     return math.copysign(oddness, mean - high)
 
 

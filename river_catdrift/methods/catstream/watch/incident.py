@@ -19,7 +19,7 @@ from .bar import row_variance
 from .change import Move, Profile
 from .columns import FOR_GOOD, Columns
 from .explain import figures
-from .layout import ABSENT, BY_HOURS, MEAN_NOW, ODD, ROWS, SAME, TICK, VALUE
+from .layout import ABSENT, BY_HOURS, CATEGORY, MEAN_NOW, ODD, ROWS, SAME, TICK, VALUE
 from .onset import find_end, split_score
 from .signals import Signals
 from .together import have_shares_moved
@@ -188,8 +188,16 @@ class Incident:
                 parts[c] = self._learned(columns, c)
             elif is_back and self._looks_usual(columns, c, saved, end):
                 parts[c], track.calm_from = self._restored(columns, c, saved), end
-            elif not columns.restart(c, start, if_other=True):
+            elif columns.restart(c, start, if_other=True):
+                continue
+            elif (
+                self.is_of_mixture
+                or columns.kind(c) == CATEGORY
+                or not self._looks_usual(columns, c, saved, (start + board.n_rows) // 2)
+            ):
                 parts[c] = self._moved(columns, c, saved, start, stop)
+            else:
+                parts[c] = self._learned(columns, c)
         board.put(parts)
 
     def _restored(self, columns: Columns, c: int, saved: Signals) -> Signals:

@@ -54,10 +54,14 @@ def read(name: Hashable, declared: str | None, tokens: Tokens, known: Tokens, is
     is_numeric = len(numbers) > 0 and 2 * len(levels) >= len(everything) and declared != "category"
     if is_numeric and (declared == "number" or _is_measure(name, numbers, levels, n_singles, is_first_day)):
         words = everything[~np.isfinite(as_floats(everything))][: MAX_VALUES // 2]
-        return _of_numbers(numbers, levels, words, values[is_number], counts[is_number])
+        return _of_numbers(numbers, levels, words, values[is_number], counts[is_number], _is_gauge(name))
     if len(everything) > MAX_VALUES or n_singles > max(len(tokens) / 2, FEW_NUMBERS):
         return Reading(MANY, values[counts >= max(HEAVY_SHARE * len(tokens), 4)])
     return Reading(CATEGORY, everything, _has_order(values.searchsorted(tokens), counts))
+
+
+def _is_gauge(name: Hashable) -> bool:
+    return any(gauge in str(name).lower().rpartition(".")[2] for gauge in GAUGES)
 
 
 def _finite(tokens: Tokens) -> Floats:
@@ -67,7 +71,7 @@ def _finite(tokens: Tokens) -> Floats:
 
 def _is_measure(name: Hashable, numbers: Floats, levels: Floats, n_singles: int, is_first_day: bool) -> bool:
     is_fractional = bool((levels % 1).any())
-    if any(gauge in str(name).lower().rpartition(".")[2] for gauge in GAUGES) and levels[-1] != 1:
+    if _is_gauge(name) and levels[-1] != 1:
         return True
     if (
         len(levels) < 3
@@ -97,7 +101,9 @@ def _is_on_a_grid(gaps: Floats) -> bool:
     return bool(((np.abs(multiples - multiples.round()) < 1e-3) & (multiples < 1000)).all(axis=1).any())
 
 
-def _of_numbers(numbers: Floats, levels: Floats, words: Tokens, values: Tokens, counts: Tokens) -> Reading:
+def _of_numbers(
+    numbers: Floats, levels: Floats, words: Tokens, values: Tokens, counts: Tokens, is_gauge: bool
+) -> Reading:
     steps = np.diff(numbers)
     moves = steps[steps != 0]
     if direction := _direction(moves):
@@ -115,10 +121,15 @@ def _of_numbers(numbers: Floats, levels: Floats, words: Tokens, values: Tokens, 
     is_rest = padded[1:-1] >= np.maximum(
         4 * np.maximum(padded[:-2], padded[2:]), HEAVY_SHARE * len(numbers) + 4
     )
-    rests = values[by_size][is_rest] if len(levels) > FEW_NUMBERS else values[:0]
+    rests = values[by_size][is_rest & ((len(levels) > FEW_NUMBERS) | (values[by_size] == 0))]
     stillness = 1 - len(moves) / max(len(steps), 1)
     smallest = float(np.diff(levels).min())
-    least = LEAST_STEPS * smallest * stillness**3 * (len(levels) > 2 or 0 not in levels)
+    least = (
+        LEAST_STEPS
+        * smallest
+        * (1 if is_gauge and stillness > 0.3 else stillness**3)
+        * (len(levels) > 2 or 0 not in levels)
+    )
     if (
         len(moves) < FEWEST_COUNTS and (levels % 1).any() and 0 not in levels
     ):  # its usual step is not known yet
