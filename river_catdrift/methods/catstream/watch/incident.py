@@ -13,7 +13,7 @@ import numpy as np
 
 from ....core.state import stored
 from ....evolution import Finding
-from ..parameters import CLEAN_BREAK, LASTING, PATIENCE, SEPARATE, STEADY_ROWS, SUPPORT
+from ..parameters import CLEAN_BREAK, LASTING, PATIENCE, SEPARATE, STEADY_ROWS, STICKIEST, SUPPORT
 from .alarms import Alarm
 from .bar import row_variance
 from .change import Move, Profile
@@ -26,6 +26,7 @@ from .together import have_shares_moved
 
 _BACK = 5.0  # log odds
 _CLEAREST = 8
+_RUNS_BACK = 6
 _TOGETHER = 16  # rows within which two onsets are one
 
 
@@ -107,7 +108,9 @@ class Incident:
             self.next_check = max(self.next_check, min(n_rows + 3 * age + PATIENCE, self.onset + LASTING))
 
     def is_lasting(self, n_rows: int) -> bool:
-        return n_rows >= max(self.onset + LASTING, self.row + LASTING // 4)
+        return n_rows >= max(
+            self.onset + LASTING, self.row + max(LASTING // 4, min(self.row - self.onset, LASTING))
+        )
 
     def end_of(self, columns: Columns, move: Move) -> tuple[int, float]:
         """The row at which a signal seems to have come back, and the log odds that it has."""
@@ -132,7 +135,11 @@ class Incident:
         """Whether the leading signal has been back for long enough, and all columns that moved look as they did."""
         board = columns.board
         n_back = board.n_rows - end
-        if odds < _BACK or n_back < max(PATIENCE, min(end - self.onset, LASTING) // 4):
+        # What took long to show, or comes in runs, takes as long to show that it is gone.
+        lead = self.saved.get(self.moves[0].attribute)
+        in_runs = 0 if lead is None else _RUNS_BACK * min(lead.signals["stickiness"][0], STICKIEST)
+        patience = max(PATIENCE, min(end - self.onset, LASTING) // 4, (self.row - self.onset) // 2, in_runs)
+        if odds < _BACK or n_back < patience:
             return False
         # A mixture's columns each say little, so its labels must have moved again.
         if (

@@ -17,7 +17,7 @@ from .change import Change, Move, Profile
 from .columns import Columns
 from .explain import findings_of, hourly_finding
 from .incident import Incident
-from .layout import BY_HOURS, BY_WINDOW, CATEGORY, LABEL, ODD, TICK
+from .layout import BY_HOURS, BY_RUN, BY_WINDOW, CATEGORY, LABEL, ODD, TICK
 from .past import Past
 from .together import broken_pair, have_shares_moved
 
@@ -35,6 +35,7 @@ class Incidents:
         self.headings: list[
             tuple[Profile, int]
         ] = []  # how the last lasting changes moved, and when they settled
+        self.lasted: list[tuple[int, int]] = []  # the onset and the alarm of the last that were told
 
     def next_check(self) -> float:
         return min((incident.next_check for incident in self.open), default=math.inf)
@@ -168,7 +169,12 @@ class Incidents:
         incident.before, incident.after = before | incident.before, after | incident.after
 
     def _only_carries_on(self, lead: Alarm, incident: Incident) -> bool:
-        """Whether a slow change goes on in the direction of one that has just become the new normal."""
+        """Whether a slow change belongs to one that has become the new normal, or goes on in its direction."""
+        # Another column may take longer to show a change that has been told.
+        slack = (incident.row - incident.onset) // 3
+        is_late = slack > _SLOW_ROWS and lead.how in (BY_WINDOW, BY_RUN)
+        if is_late and any(onset - slack <= incident.onset <= row + slack for onset, row in self.lasted):
+            return True
         moves = incident.heading(clearest=True)
         return (lead.how == BY_WINDOW and lead.n_rows >= _SLOW_ROWS) and any(
             incident.onset - settled <= max(lead.n_rows, LASTING // 2)
@@ -220,6 +226,7 @@ class Incidents:
             incident.after |= Change(columns, incident.onset).profiles({}, covered)[1]
         if incident.number:
             self.past.note_lasting(incident, columns.slots)
+            self.lasted = [*self.lasted[-7:], (incident.onset, incident.row)]
         self.headings = [*self.headings[-2:], (incident.heading(), columns.board.n_rows)]
         self.open.remove(incident)
         # With times, a daily routine is learned as such. Without, each of its turns is a drift.
