@@ -12,6 +12,19 @@ settings.load_profile("seeded")
 DATA = os.environ.get("CATDRIFT_DATA")
 
 
+def pytest_sessionstart(session):
+    """Compile the default method once, so that no test's clock runs meanwhile."""
+    if not hasattr(session.config, "workerinput"):
+        from river_catdrift import cluster
+
+        model, rows = (
+            cluster.CatStream(),
+            [{"on": n % 2, "level": n * 7 % 31, "leak": n > 300} for n in range(800)],
+        )
+        model.learn_one(rows[0])
+        model.learn_many(rows)
+
+
 @pytest.fixture(scope="session")
 def data_file():
     """The path of a public data set. The test is skipped where there is none."""

@@ -1,4 +1,4 @@
-"""Loops that Numba compiles once and keeps on disk. They allocate nothing, so they need no reference counts."""
+"""Compiled functions that call each other. They allocate nothing, so they need no reference counts."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from .jit import cached_on_disk
+
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_UNCOUNTED: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = _UNCOUNTED | {"error_model": "numpy"}
 
 
 def compiled(function: F) -> F:
-    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    return cached_on_disk(function, **_UNCOUNTED)
 
 
 def entry_point(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:

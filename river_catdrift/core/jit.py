@@ -9,17 +9,18 @@ from typing import Any, TypeVar, cast
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+def cached_on_disk(function: F, **options: Any) -> F:
+    import numba
+
+    try:
+        return cast(F, numba.njit(cache=True, error_model="numpy", **options)(function))
+    except RuntimeError:  # no folder can be written to
+        return cast(F, numba.njit(error_model="numpy", **options)(function))
+
+
 def jit(function: F) -> F:
     """Numba is slow to import, so that waits for the first call too. Compiled functions can't call each other."""
-
-    @cache
-    def kernel() -> Any:
-        import numba
-
-        try:
-            return numba.njit(cache=True, error_model="numpy")(function)
-        except RuntimeError:  # no folder can be written to
-            return numba.njit(error_model="numpy")(function)
+    kernel = cache(lambda: cached_on_disk(function))
 
     @wraps(function)
     def call(*arguments: Any) -> Any:

@@ -8,9 +8,10 @@ from ..methods.catstream.engine import CatStreamEngine
 class CatDrift(CatStreamView, Detector[CatStreamEngine]):
     """Detects and explains changes in a stream of categorical or mixed rows, with nothing to tune.
 
-    It notices a new or a vanished cluster, a shift of shares, one attribute changing within a cluster, attributes
-    going together differently, and slow drift. It allows for streams that repeat themselves. The arguments are
-    those of `cluster.CatStream`, which raises the same alarms.
+    It watches every column against its own past: new values, shares, missing and stuck values, a number's level,
+    spread and ramp, a counter's rate, the order of values and, with times, the rate of rows and the daily routine.
+    It also notices clusters that appear, vanish or shift, and attributes that go together differently. The
+    arguments are those of `cluster.CatStream`, which raises the same alarms.
 
     Examples
     --------
@@ -19,6 +20,6 @@ class CatDrift(CatStreamView, Detector[CatStreamEngine]):
     >>> for row in range(1000):
     ...     detector.update({"level": "info" if row < 600 else "error", "host": f"web{row % 20}"})
     ...     if detector.drift_detected:
-    ...         print(detector.drifts[-1].onset, detector.drifts[-1].values[0].attribute)
-    600 level
+    ...         print(detector.drifts[-1].findings[0])
+    level=error appeared at row 600; it was not seen in the 600 rows before
     """

@@ -13,26 +13,20 @@ GAUGES = ("battery", "voltage", "linkquality", "rssi", "humidity", "temperature"
 # ---- The watch: the bar ----
 TESTS_PER_SIGNAL = 8.0  # windows overlap, so all lengths together are worth this many independent tests
 FEWEST_WINDOWS = 5.0  # side by side, before their variance is trusted
-NUMBER_DEGREES, FLAG_DEGREES = (
-    1.5,
-    5.0,
-)  # of freedom per window; a flag has most of its variance from its share
+# of freedom per window; a flag has most of its variance from its share
+NUMBER_DEGREES, FLAG_DEGREES = 1.5, 5.0
 UNSEEN_RUNS, UNSEEN_BURSTS = 3.0, 8.0  # what is not yet known of a flag weighs as much as so many of each
 FEWEST_RUNS = 4  # before their lengths say what is usual
 INDEPENDENT = 1.5  # rows; a signal with no longer swings counts as independent
 FEWEST_SWINGS = 4.0  # that the past must span, before its level is known
 FEWEST_DEGREES = 12.0  # of freedom, however slowly a signal wanders
-HIGHEST_BAR, HIGHEST_ROW_BAR = (
-    10.0,
-    20.0,
-)  # standard deviations of windows and of rows, however little is known
+# standard deviations of windows and of rows, however little is known
+HIGHEST_BAR, HIGHEST_ROW_BAR = 10.0, 20.0
 MARGIN, WIDEST_MARGIN = 1.3, 3.0  # news is this much further out than the record, and more with heavy tails
 MEAN_MARGIN = 1.35  # the widest for the mean of a number, which may not rest on one row
 CYCLE_FLOOR = 0.4  # of the bar for independent rows must be passed, however even a number's cycle is
-BOUNDED, BOUNDED_TRIES = (
-    0.6,
-    100,
-)  # under this share of a normal signal's record, after so many tries, is a bound
+# under this share of a normal signal's record, after so many tries, is a bound
+BOUNDED, BOUNDED_TRIES = 0.6, 100
 LEAST_STEPS = 2.5  # of its smallest, for a number that mostly stands still
 LEAST_RATE = 0.25  # of a counter's rate, or of a gauge that has not moved yet
 LEAST_PACE = 1.6  # times as many or as few rows

@@ -30,178 +30,30 @@ from ..parameters import (
     UNSEEN_RUNS,
     WIDEST_MARGIN,
 )
+from .chance import (
+    TINY,
+    expected_record,
+    margin,
+    normal_bar,
+    overlap_of,
+    row_variance,
+    score,
+    skewed_bar,
+    student_bar,
+)
 from .layout import (
-    CHANGED,
-    COUNT,
-    HIGH,
-    LOW,
     MEAN_NOW,
-    N_LENGTHS,
     NEVER,
-    PER_LENGTH,
     ROWS,
-    SQUARES,
     STEP,
     TICK,
     TOTAL,
     TREND,
     VALUE,
-    WINDOWS,
     Records,
     Table,
 )
-
-TINY = 1e-12
-OVERLAP = 1.6  # two steps in a row share a value, so even those of independent rows go together this much
-
-
-@inner
-def normal_bar(surprise: float) -> float:
-    """The squared z that a normal variable passes with a chance of exp(-surprise)."""
-    return max(2 * surprise - math.log(math.pi * max(surprise, 1.0)), 1.0)
-
-
-@inner
-def student_bar(bar: float, degrees: float, highest: float = HIGHEST_BAR) -> float:
-    """The squared t that is as unlikely as the squared z `bar`, by Wallace's approximation."""
-    return min(degrees * math.expm1(min(bar / max(degrees - 0.5, 0.5), 50.0)), max(highest**2, 2 * bar))
-
-
-@inner
-def expected_record(n_tries: float) -> float:
-    """About the highest of so many normal variables."""
-    return math.sqrt(normal_bar(math.log(max(n_tries, 4.0))))
-
-
-@inner
-def margin(record: float, n_seen: float, bar: float, is_dependent: bool, widest: float) -> float:
-    """How many times further out than the record news must lie. `record` is in standard deviations."""
-    expected = expected_record(n_seen)
-    heaviness = record / expected
-    extrapolated = (math.sqrt(bar) / expected) ** min(heaviness, 3.0) if heaviness > 1.2 else 0.0
-    return max(min(extrapolated, widest), MARGIN * is_dependent)
-
-
-@inner
-def divergence(share: float, expected: float) -> float:
-    present = share * math.log(share / expected) if share > TINY else 0.0
-    return present + ((1 - share) * math.log((1 - share) / (1 - expected)) if share < 1 - TINY else 0.0)
-
-
-@compiled
-def row_variance(signal: Any, mean: float, n_rows: float) -> float:
-    if signal.is_flag:
-        return max(mean * (1 - mean), 1 / max(n_rows, 4.0))
-    n = _n_singles(signal, n_rows)
-    return max(signal.squares / n - (signal.total / n) ** 2, TINY)
-
-
-@inner
-def _n_singles(signal: Any, n_rows: float) -> float:
-    """Of a number's steps, only those that aren't 0 are counted singly."""
-    return max(n_rows if signal.role == STEP else 1.0, signal.count, 1.0)
-
-
-@inner
-def skewed_bar(signal: Any, bar: float, move: float, n_rows: float, width: float) -> float:
-    """A mean's bar is higher on the side of its rows' long tail, by Wilson and Hilferty's cube."""
-    if signal.is_flag:
-        return bar
-    n = _n_singles(signal, n_rows)
-    mean, variance = signal.total / n, row_variance(signal, 0.0, n_rows)
-    skew = (signal.cubes / n - 3 * mean * variance - mean**3) / variance**1.5
-    skew = min(skew * math.copysign(1, move) / math.sqrt(width / _overlap(signal)), 3.0)
-    return (
-        bar if not skew > 0.01 else (2 / skew * ((1 + skew * (math.sqrt(bar) - skew / 6) / 6) ** 3 - 1)) ** 2
-    )
-
-
-@inner
-def score(signal: Any, before: float, n_before: float, after: float, n_after: float) -> float:
-    """The squared z of the difference of two means, if rows were independent. For a flag, that is the G-test."""
-    overlap = _overlap(signal)
-    if not signal.is_flag:
-        variance = overlap * row_variance(signal, before, n_before) * (1 / n_after + 1 / n_before)
-        return (after - before) ** 2 / variance
-    both = (before * n_before + after * n_after) / (n_before + n_after)
-    if not TINY < both < 1 - TINY:
-        return 0.0
-    return 2 * (n_after * divergence(after, both) + n_before * divergence(before, both)) / overlap
-
-
-@inner
-def n_windows(table: Table, s: int, length: int) -> float:
-    """How many of the earlier windows fit side by side."""
-    return table[WINDOWS + length * PER_LENGTH + COUNT, s] / min(1 << length, 4)  # type: ignore[no-any-return]
-
-
-@inner
-def stickiness(signal: Any, variance: float, n_rows: float) -> float:
-    """How many rows say as much as an independent one, judging by neighbours alone."""
-    if signal.role in (STEP, TREND, CHANGED) or not signal.count:
-        return 1.0
-    steps = 2 * (signal.count + 1) / n_rows if signal.is_flag else signal.steps / signal.count
-    correlation = 1 - steps / (2 * variance)
-    is_clear = correlation * math.sqrt(n_rows) > 3
-    return (1 + correlation) / max(1 - correlation, 1 / n_rows) if is_clear else 1.0
-
-
-@inner
-def dependence(
-    signal: Any, table: Table, s: int, length: int, variance: float, bar: float, move: float
-) -> tuple[float, float, int]:
-    """How much more windows of a length vary than independent rows would make them.
-
-    Returns that excess, as a multiple of their variance and times Student's bar; the signal's longest swing in
-    rows; and the longest length that is known, or -1. Few windows say little, so shorter ones then fill in.
-    Those have already learned some of the latest window, so its `move` is taken out of them.
-    """
-    n_rows, known = max(table[ROWS, s], 1.0), -1
-    swing = sticky = stickiness(signal, variance, n_rows)
-    while known + 1 < N_LENGTHS and n_windows(table, s, known + 1) >= FEWEST_WINDOWS:
-        known += 1
-        ratio, noise = _ratio(signal, table, s, known, variance, length, move)
-        swing = max(swing, ratio / (1 + noise))
-    if known < 0:
-        return 0.0, swing, known
-    degrees, reach = max(n_rows / swing, FEWEST_DEGREES), min(length, known)
-    ratio, noise = _ratio(signal, table, s, reach, variance, length, move)
-    most, own = ratio * (1 + noise) - 1, ratio - 1
-    # Each length adds what it clearly shows beyond the shorter ones, with the doubt that its few windows leave.
-    shown = min(sticky - 1, (TICK << reach) - 1.0)
-    excess = student_bar(bar, degrees) * shown
-    for shorter in range(reach + 1):
-        ratio, noise = _ratio(signal, table, s, shorter, variance, length, move)
-        if ratio > (1 + shown) * (1 + noise):
-            excess += student_bar(bar, min(1.5 * n_windows(table, s, shorter), degrees)) * (ratio - 1 - shown)
-            shown = ratio - 1
-    if shown > 0.5:
-        excess = excess * min(max(most, 0.0) / shown, 1.0) + bar * max(own - shown, 0.0)
-    return excess, swing, known
-
-
-@inner
-def _ratio(
-    signal: Any, table: Table, s: int, length: int, variance: float, tested: int, move: float
-) -> tuple[float, float]:
-    """The variance of earlier windows over that of independent rows, and by what share chance could raise that."""
-    base, n_seen = WINDOWS + length * PER_LENGTH, n_windows(table, s, length)
-    own = table[base + SQUARES, s] / table[base + COUNT, s] / (1.0 if signal.is_flag else variance)
-    spoilt = min(max((1 << tested) / (1 << length) - 1, 0) / n_seen, 0.5)
-    own = max(own - spoilt * (1 - spoilt) * move**2 / variance, own / 4)
-    return own * (TICK << length) / _overlap(signal), 2.5 * math.sqrt(2 / n_seen)
-
-
-@inner
-def _overlap(signal: Any) -> float:
-    return OVERLAP if signal.role == STEP or signal.role == CHANGED else 1.0
-
-
-@inner
-def _record(table: Table, s: int, length: int, before: float, move: float) -> float:
-    """How far earlier windows have gone from the mean, in the direction of a move."""
-    base = WINDOWS + length * PER_LENGTH
-    return max(table[base + HIGH, s] - before if move > 0 else before - table[base + LOW, s], TINY)
+from .swings import dependence, n_windows, record_of, variance_ratio
 
 
 @inner
@@ -221,7 +73,10 @@ def window_news(
     if not is_known or n_before < FEWEST_SWINGS * swing:
         return 0.0
     own = (
-        variance / width * _ratio(signal, table, s, length, variance, length, 0.0)[0] * _overlap(signal)
+        variance
+        / width
+        * variance_ratio(signal, table, s, length, variance, length, 0.0)[0]
+        * overlap_of(signal)
         if known >= length
         else 0.0
     )
@@ -242,7 +97,7 @@ def window_news(
     is_dependent = swing > INDEPENDENT or is_even
     if known >= length and (is_dependent or not signal.is_flag):
         n_tries = min(2 * n_seen, n_events, max(n_before / swing, FEWEST_DEGREES))
-        record = _record(table, s, length, before, move)
+        record = record_of(table, s, length, before, move)
         news = _by_record(
             news,
             move,
@@ -347,17 +202,9 @@ def supports(
                 inflation *= student_bar(SUPPORT, n_windows(table, s, min(length, known))) / SUPPORT
             plain = score(signal, before[s], n_before[s], after[s], n_after)
             if swing > INDEPENDENT and known >= 0:  # what it has done before is little support
-                reach = _record(table, s, min(length, known), before[s], move)
+                reach = record_of(table, s, min(length, known), before[s], move)
                 inflation *= 1 + 3 * (abs(move) * min(growth, 1) <= reach)
             found[s] = math.copysign(plain / inflation, move) * (signal.role != TREND)
-
-
-@compiled
-def swings(signals: Records, table: Table, found: Floats) -> None:
-    """Find for each signal how many rows say as little as one independent row would, at worst."""
-    for s in range(len(signals)):
-        variance = row_variance(signals[s], table[MEAN_NOW, s], table[ROWS, s])
-        found[s] = dependence(signals[s], table, s, 0, variance, SUPPORT, 0.0)[1]
 
 
 @inner

@@ -7,7 +7,7 @@ from typing import Any
 
 from ....core.compiled import compiled, inner
 from ..parameters import FEWEST_DEGREES, HABIT_DAYS, HOUR_FADE, MARGIN, ODD_HOURS
-from .bar import dependence, row_variance
+from .chance import row_variance
 from .layout import (
     BY_HOURS,
     CHANGED,
@@ -30,6 +30,7 @@ from .layout import (
     VALUE,
     Table,
 )
+from .swings import dependence
 
 
 @compiled

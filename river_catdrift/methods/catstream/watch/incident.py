@@ -15,7 +15,7 @@ from ....core.state import stored
 from ....evolution import Finding
 from ..parameters import CLEAN_BREAK, LASTING, PATIENCE, SEPARATE, STEADY_ROWS, STICKIEST, SUPPORT
 from .alarms import Alarm
-from .bar import row_variance
+from .chance import row_variance
 from .change import Move, Profile
 from .columns import FOR_GOOD, Columns
 from .explain import figures

@@ -11,7 +11,8 @@ from ....core.counts import Floats
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats
 from ..parameters import FLAG_DEGREES, LEAST_PACE, MAX_PAIRS, MAX_VALUES, NUMBER_DEGREES
-from .bar import row_variance, supports, swings
+from .bar import supports
+from .chance import row_variance
 from .layout import (
     ABSENT,
     AGE,
@@ -66,6 +67,7 @@ from .layout import (
     by_length,
 )
 from .reading import Reading
+from .swings import swings
 
 _RULES = (
     "key",

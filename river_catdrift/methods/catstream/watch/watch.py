@@ -20,8 +20,8 @@ from ..states import Fit, States
 from .board import Board
 from .columns import FOR_GOOD, Columns
 from .incidents import Incidents
+from .intake import take_row, take_rows
 from .layout import FIRST_SLOT, NO_HOUR
-from .scan import take_row, take_rows
 
 _GENERATION_HOURS = 24 * GENERATION_DAYS
 # Numbers near the limit of a float overflow in figures, which then are infinite and raise no alarm.

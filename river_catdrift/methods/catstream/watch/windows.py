@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ....core.compiled import inner
-from .bar import mix_news, normal_bar, note_reach, window_news
+from .bar import mix_news, note_reach, window_news
+from .chance import normal_bar
 from .layout import (
     AGE,
     BLOCKS,

@@ -1,0 +1,122 @@
+"""A number's signals in one row: itself, its step, and the size of that step."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ....core.compiled import float_of, inlined, inner
+from ....core.tokens import MISSING
+from ..parameters import (
+    FIRST_READING,
+    PAUSE,
+)
+from .bar import row_news
+from .layout import (
+    BY_ROW,
+    BY_WINDOW,
+    COUNTER,
+    LEVEL,
+    OPEN,
+    RING,
+    ROWS,
+    STEP,
+    TREND,
+    Records,
+    Table,
+)
+
+_FARTHEST = 1e12  # units; the squares must fit a float32
+
+
+@inlined
+def note(signal: Any, value: float) -> None:
+    signal.count += 1
+    signal.total += value
+    signal.squares += value * value
+    signal.cubes += value * value * value
+    signal.steps += (value - signal.last) ** 2 * (signal.count > 1)
+    signal.last = value
+    signal.low, signal.young_low = min(signal.low, value), min(signal.young_low, value)
+    signal.high, signal.young_high = max(signal.high, value), max(signal.young_high, value)
+
+
+@inner
+def observe_number(
+    head: Any,
+    column: Any,
+    signals: Records,
+    table: Table,
+    number: float,
+    row: int,
+    is_after_pause: bool,
+    is_live: bool,
+) -> None:
+    """A number that is missing counts as the one before it, and so does a counter's step when it starts over."""
+    level, is_number = column.first + LEVEL, math.isfinite(number)
+    step = number - column.number if is_number and not is_after_pause else np.nan
+    if column.kind == COUNTER:
+        is_counted = step * column.direction >= 0 and column.has_last_number
+        column.step = step if is_counted else column.step
+        _add(head, signals[level], table, level, column.step, row, is_counted, is_live)
+    else:
+        column.step = abs(step) if step == step else column.step
+        _add(
+            head,
+            signals[level],
+            table,
+            level,
+            number if is_number else column.number,
+            row,
+            is_number,
+            is_live,
+        )
+        s = column.first + TREND
+        _add(head, signals[s], table, s, step if step == step else 0.0, row, True, False)
+        s = column.first + STEP
+        _add(head, signals[s], table, s, column.step, row, abs(step) > 0, is_live)
+    column.has_last_number = is_number
+    if is_number:
+        column.number = number
+
+
+@inlined
+def _add(
+    head: Any, signal: Any, table: Table, s: int, number: float, row: int, is_fresh: bool, is_live: bool
+) -> None:
+    if number != number:
+        return
+    value = min(max((number - signal.origin) / signal.unit, -_FARTHEST), _FARTHEST)
+    table[OPEN, s] += value
+    if not is_fresh:
+        return
+    if is_live and not signal.low - signal.least <= value <= signal.high + signal.least * (
+        signal.role != STEP
+    ):
+        is_up = value > signal.high
+        is_tested = row >= signal.muted_until and table[ROWS, s] >= 2 * FIRST_READING
+        if is_tested and (is_up or signal.role != STEP) and (signal.count or signal.role == STEP):
+            news = row_news(signal, table, s, value, head.surprise)
+            if news > 1:
+                signal.fired, signal.fired_rows, signal.fired_by = BY_ROW, 1, news if is_up else -news
+                head.has_fired = True
+                return
+            off = (value - signal.centres[1]) / signal.reaches[1]
+            if abs(off) > 1:
+                signal.fired, signal.fired_rows, signal.fired_by = BY_WINDOW, RING // 2, off
+                head.has_fired = True
+    note(signal, value)
+
+
+@inlined
+def observe_mean(column: Any, signals: Records, table: Table, token: int, is_gap: bool) -> None:
+    signal = signals[column.first]
+    if token != MISSING:
+        value = (float_of(token) - signal.origin) / signal.unit
+        # Gaps count by their ratio, and one pause counts for little.
+        column.number = math.log1p(min(value, 2 * PAUSE)) if is_gap else value
+        note(signal, column.number)
+    if column.number == column.number:
+        table[OPEN, column.first] += column.number
