@@ -10,13 +10,14 @@ from ....core.state import stored
 from ....evolution import Event, Finding
 from ..parameters import INDEPENDENT, KNOWN_HOURS, KNOWN_ROWS, LASTING, PATIENCE, RARE, STEADY_ROWS, SUPPORT
 from ..states import States
+from ..states.stateless import CALENDAR
 from .alarms import Alarm, judge_again, rest, stands, take_alarms
 from .announce import drift_of, recovery_of
 from .change import Change, Move, Profile
 from .columns import Columns
 from .explain import findings_of, hourly_finding
 from .incident import Incident
-from .layout import BY_HOURS, BY_WINDOW, CATEGORY, LABEL, ODD, TICK
+from .layout import BY_HOURS, BY_RUN, BY_WINDOW, CATEGORY, LABEL, ODD, TICK
 from .past import Past
 from .together import broken_pair, have_shares_moved
 
@@ -34,6 +35,7 @@ class Incidents:
         self.headings: list[
             tuple[Profile, int]
         ] = []  # how the last lasting changes moved, and when they settled
+        self.lasted: list[tuple[int, int]] = []  # the onset and the alarm of the last that were told
 
     def next_check(self) -> float:
         return min((incident.next_check for incident in self.open), default=math.inf)
@@ -41,9 +43,14 @@ class Incidents:
     def on_alarms(self, states: States) -> list[Event]:
         """Tell of the alarms that stand and belong to no open incident, if a finding bears them out."""
         columns = self.columns
+        # A calendar moves on whatever happens.
+        calendars = [columns.find(name) for name, reason in states.set_aside.items() if reason == CALENDAR]
         alarms = [
-            alarm for alarm in take_alarms(columns) if stands(columns, alarm) and not self._joins(alarm)
+            alarm
+            for alarm in take_alarms(columns)
+            if alarm.c not in calendars or rest(columns, alarm, LASTING)
         ]
+        alarms = [alarm for alarm in alarms if stands(columns, alarm) and not self._joins(alarm)]
         if not alarms:
             return []
         lead, hours = alarms[0], tuple[int, ...]()
@@ -162,7 +169,12 @@ class Incidents:
         incident.before, incident.after = before | incident.before, after | incident.after
 
     def _only_carries_on(self, lead: Alarm, incident: Incident) -> bool:
-        """Whether a slow change goes on in the direction of one that has just become the new normal."""
+        """Whether a slow change belongs to one that has become the new normal, or goes on in its direction."""
+        # Another column may take longer to show a change that has been told.
+        slack = (incident.row - incident.onset) // 3
+        is_late = slack > _SLOW_ROWS and lead.how in (BY_WINDOW, BY_RUN)
+        if is_late and any(onset - slack <= incident.onset <= row + slack for onset, row in self.lasted):
+            return True
         moves = incident.heading(clearest=True)
         return (lead.how == BY_WINDOW and lead.n_rows >= _SLOW_ROWS) and any(
             incident.onset - settled <= max(lead.n_rows, LASTING // 2)
@@ -214,6 +226,7 @@ class Incidents:
             incident.after |= Change(columns, incident.onset).profiles({}, covered)[1]
         if incident.number:
             self.past.note_lasting(incident, columns.slots)
+            self.lasted = [*self.lasted[-7:], (incident.onset, incident.row)]
         self.headings = [*self.headings[-2:], (incident.heading(), columns.board.n_rows)]
         self.open.remove(incident)
         # With times, a daily routine is learned as such. Without, each of its turns is a drift.
