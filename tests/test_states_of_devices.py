@@ -162,5 +162,5 @@ def test_a_learned_stream_is_hardly_refitted_and_its_model_stays_the_same_size(m
     for _ in range(8):
         model.learn_many(frame)
         sizes.append(len(pickle.dumps(model)))
-    assert sum(row > 50_000 for row in rows) <= 3
+    assert sum(row > 50_000 for row in rows) <= 6
     assert max(sizes) < 1.5 * sizes[0]

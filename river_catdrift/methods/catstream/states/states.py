@@ -229,7 +229,10 @@ class States:
         old_lanes, was_fitted = rows.lanes.astype(np.intp), rows.numbers < self.schedule.last
         moved, kept = (
             cross_table(old_lanes, lanes, old.n_lanes, fit.n_lanes, weights)
-            for weights in (rows.weights.astype(float), rows.weights * np.where(was_fitted, 1, 1e-6))
+            for weights in (
+                rows.weights.astype(float),
+                np.where(was_fitted, 1, 1e-6) * rows.weights.astype(float),
+            )
         )
         rows.lanes = lanes.astype(np.uint8)
         self.sample.hold(rows)
