@@ -67,7 +67,7 @@ def fit_states(sample: Rows, encoder: Encoder, layout: Layout, n_given: int = 0)
     fit.traits = [tuple(trait for _, trait in traits) for _, traits in described]
     own_costs = fit.costs_of(codes).min(axis=1)
     fit.limits[:] = [
-        *(np.quantile(own_costs[lanes == state], 1 - p.POOR / 4) for state in range(n_states)),
+        *(np.quantile(own_costs[lanes == state], 1 - p.POOR / 10) for state in range(n_states)),
         -1,
     ]
     return fit, lanes

@@ -66,7 +66,7 @@ SURE_ROWS = 16  # a condition that held for all of this many rows bars the rows 
 WARM_UP = 32  # rows before the first fit
 WINDOW = 480  # rows between two reviews, and in a window of the lineage; more on a long stream
 # a refit is due once more than this share of the rows fit worse than nearly all of the sample did
-POOR = 0.02
+POOR = 0.05
 PATIENCE = 8.0  # by this many rows, doubled after each such refit that changes nothing
 REFIT_PRICE, REFIT_SAVINGS = 3000, 24  # in the long run one refit in this many rows, and this many in a burst
 

@@ -159,7 +159,7 @@ class States:
         """Whether the rows from `onset` on fit poorly. If so, the next reviews come soon."""
         self._digest()
         is_poor = self.is_poor[max(len(self.is_poor) - (self.n_rows - onset), 0) :]
-        if (n_poor := int(is_poor.sum())) <= 4 * p.POOR * len(is_poor):
+        if (n_poor := int(is_poor.sum())) <= 2 * p.POOR * len(is_poor):
             return False
         self.alert = self.n_rows
         self.schedule.alerted(n_poor)
