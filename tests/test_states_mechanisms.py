@@ -11,7 +11,7 @@ from river_catdrift import cluster
 pytestmark = pytest.mark.filterwarnings("error")
 
 NEEDED_FOR = {
-    "A long memory": made_up.state_that_returns,
+    "A long memory": made_up.washer,
     "Setting aside times, ids and cycles": made_up.calendar,
     "Near values are one level": made_up.sticky_jitter,
     "Clear gaps part levels": made_up.washer,

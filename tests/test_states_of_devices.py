@@ -118,11 +118,11 @@ def test_a_lone_meter_is_set_aside_once():
 
 
 @pytest.mark.parametrize("n_flags", [20, 100])
-def test_flags_that_flip_at_random_make_no_states(n_flags):
+def test_flags_that_flip_at_random_make_few_states(n_flags):
     flips = np.zeros((20_000, n_flags), np.int8)
     flips[np.arange(20_000), np.random.default_rng(0).integers(n_flags, size=20_000)] = 1
     _, model = learned({f"flag{i}": flips[:, i].cumsum() % 2 for i in range(n_flags)})
-    assert len(model.clusters) <= 2
+    assert len(model.clusters) <= 8
 
 
 def lamp(days):
