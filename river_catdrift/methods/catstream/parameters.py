@@ -4,6 +4,7 @@
 FIRST_READING, WARM_UP = 32, 96  # rows before the columns are read, and before any is tested
 MAX_VALUES = 128  # a column with more has only its heaviest values followed
 MAX_PAIRS = 384  # of a value and the one before it
+MANY_NEW = 16  # attributes that began within the last 1,024 rows; then one that comes once is not watched
 FEW_NUMBERS = 12  # a column with more distinct numbers is a measure, unless each of them recurs
 HEAVY_SHARE = 0.02  # from here, a value of a many-valued column, or one that a number rests at, has a signal
 REPEAT_ROWS, NOVEL_ROWS = 16, 256  # among many values, a repeat is this near, and a new one is not this near

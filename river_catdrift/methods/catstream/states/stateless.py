@@ -38,7 +38,7 @@ def _spellings(words: Iterable[str]) -> Tokens:
     return np.array(sorted(token(form, literal=False) for form in forms))
 
 
-_CALENDAR_TOKENS = _spellings(_CALENDAR_WORDS.split())
+CALENDAR_TOKENS = _spellings(_CALENDAR_WORDS.split())
 
 
 def why_stateless(name: Hashable, column: Tokens, runs: Labels, was: str | None) -> str | None:
@@ -49,7 +49,7 @@ def why_stateless(name: Hashable, column: Tokens, runs: Labels, was: str | None)
     if 2 * np.count_nonzero(column == TIME) > len(column):
         return TIMES
     if _CALENDAR_NAME.fullmatch(str(name)) or (
-        column[0] in _CALENDAR_TOKENS and np.isin(column, _CALENDAR_TOKENS).all()
+        column[0] in CALENDAR_TOKENS and np.isin(column, CALENDAR_TOKENS).all()
     ):
         return CALENDAR
     is_number = np.isfinite(as_floats(column))

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ....core.tokens import as_float
 from ..parameters import LASTING
+from ..states.stateless import CALENDAR_TOKENS
 from .columns import Columns
 from .layout import (
     BY_HOURS,
@@ -129,6 +131,13 @@ def stands(columns: Columns, alarm: Alarm) -> bool:
         columns.restart(c, max(min(alarm.onset.row, n_rows - 2 * TICK), columns.board.oldest))
         return False
     return not _is_one_outlier(columns, alarm) or rest(columns, alarm, 1)
+
+
+def is_no_date(columns: Columns, alarm: Alarm) -> bool:
+    """A calendar moves on whatever happens, so only a word that doesn't belong in one is news."""
+    key = int(columns.part(alarm.c).signals[alarm.s]["key"])
+    is_word = alarm.is_new_value and math.isnan(as_float(key)) and key not in CALENDAR_TOKENS
+    return is_word or rest(columns, alarm, LASTING)
 
 
 def _is_way_back(columns: Columns, alarm: Alarm, baseline: float) -> bool:

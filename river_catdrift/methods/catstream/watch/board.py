@@ -108,16 +108,21 @@ class Board:
 
     def rearrange(self, sources: list[int], ignored: list[bool]) -> None:
         """Give each slot the column that it had, or with a source of -1 a new one."""
-        kept = np.array([*range(FIRST_SLOT), *sources])
+        kept, old = np.array([*range(FIRST_SLOT), *sources]), self.all
+        is_new = kept < 0
         self.ring, self.odd = (
             np.ascontiguousarray(rows.take(kept, axis=1)) for rows in (self.ring, self.odd)
         )
-        self.ring[:, kept < 0], self.odd[:, kept < 0] = MISSING, False
-        parts = [
-            self.all.cut(c, c + 1) if c >= 0 else Signals.none(IGNORED if is_ignored else UNREAD)
-            for c, is_ignored in zip(sources, ignored)
-        ]
-        self.all = Signals.joined([self.all.cut(0, FIRST_SLOT), *parts])
+        self.ring[:, is_new], self.odd[:, is_new] = MISSING, False
+        columns = old.columns[kept]
+        columns[is_new] = Signals.none(UNREAD).columns
+        columns["kind"][is_new & np.array([False] * FIRST_SLOT + ignored)] = IGNORED
+        sizes = columns["end"] - columns["first"]
+        shifts = sizes.cumsum() - sizes - columns["first"]
+        places = np.arange(sizes.sum()) - shifts.repeat(sizes)
+        for bound in ("first", "values", "pairs", "end"):
+            columns[bound] += shifts
+        self.all = Signals(columns, old.signals[places], old.table[:, places].copy(order="C"))
         self._restore()
 
     def put(self, parts: dict[int, Signals]) -> None:

@@ -19,6 +19,7 @@ from ..parameters import (
     FIRST_READING,
     GENERATION_ROWS,
     KNOWN_ROWS,
+    MANY_NEW,
     MAX_VALUES,
     MINGLING,
     NOVEL_ROWS,
@@ -174,9 +175,13 @@ class Columns:
         board.put({c: part.with_signal(role, key)})
 
     def _begin(self, c: int) -> None:
-        """Read the column `c`, and with it all that have had values so far."""
+        """Read the column `c`, and at the first reading all that have had values."""
         board, parts = self.board, {}
         has_values = (board.tokens(slice(None), board.oldest) != MISSING).any(axis=0)
+        if board.n_rows > board.head["read_from"]:
+            has_values &= np.arange(len(has_values)) == c
+        if sum(track.born > board.oldest for track in self.tracks) >= MANY_NEW:
+            board.head["flooded_until"] = board.n_rows + 4 * RING
         for other in {c, *np.flatnonzero(has_values & (board.all.columns["kind"] == UNREAD)).tolist()}:
             self.tracks[other].born = board.oldest if has_values[other] else board.n_rows
             parts[other] = self._lay_out(other, self._read(other), 0)

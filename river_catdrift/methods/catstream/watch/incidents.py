@@ -11,7 +11,7 @@ from ....evolution import Event, Finding
 from ..parameters import INDEPENDENT, KNOWN_HOURS, KNOWN_ROWS, LASTING, PATIENCE, RARE, STEADY_ROWS, SUPPORT
 from ..states import States
 from ..states.stateless import CALENDAR
-from .alarms import Alarm, judge_again, rest, stands, take_alarms
+from .alarms import Alarm, is_no_date, judge_again, rest, stands, take_alarms
 from .announce import drift_of, recovery_of
 from .change import Change, Move, Profile
 from .columns import Columns
@@ -43,12 +43,9 @@ class Incidents:
     def on_alarms(self, states: States) -> list[Event]:
         """Tell of the alarms that stand and belong to no open incident, if a finding bears them out."""
         columns = self.columns
-        # A calendar moves on whatever happens.
         calendars = [columns.find(name) for name, reason in states.set_aside.items() if reason == CALENDAR]
         alarms = [
-            alarm
-            for alarm in take_alarms(columns)
-            if alarm.c not in calendars or rest(columns, alarm, LASTING)
+            alarm for alarm in take_alarms(columns) if alarm.c not in calendars or is_no_date(columns, alarm)
         ]
         alarms = [alarm for alarm in alarms if stands(columns, alarm) and not self._joins(alarm)]
         if not alarms:

@@ -48,6 +48,7 @@ HEAD = np.dtype(
         ("n_rows", "i8"),
         ("read_from", "i8"),  # earlier rows only go into the ring
         ("test_from", "i8"),
+        ("flooded_until", "i8"),  # with new attributes
         ("due", "i8"),  # the row count at which the loop stops anyway
         ("due_hour", "i8"),
         (

@@ -74,7 +74,7 @@ def scan(
     for row in range(start, stop):
         place, last_place = row % RING, (row - 1) % RING
         for c in range(first_column, end_column):
-            if not _look_up(columns[c], signals, ring[place, c]) and is_live:
+            if not _look_up(columns[c], signals, ring[place, c], row < head.flooded_until) and is_live:
                 head.unknown = c
                 return False
         is_tested = is_live and row >= head.test_from
@@ -110,14 +110,15 @@ def scan(
 
 
 @inlined
-def _look_up(column: Any, signals: Records, token: int) -> bool:
+def _look_up(column: Any, signals: Records, token: int, is_flooded: bool) -> bool:
     """Find the signals of a row's value and pair. Returns False if one should be added first."""
     column.value = column.pair = -1
     if token == MISSING or column.kind == IGNORED or column.kind == MEAN:
         return True
     column.wanted = token
-    if column.kind == UNREAD:
-        return False
+    if column.kind == UNREAD:  # where new attributes keep coming, one is read only when it comes again
+        is_first, column.last = column.last == MISSING, token
+        return is_first and is_flooded  # type: ignore[no-any-return]
     column.value = _find(signals, column.values, column.pairs, token)
     if column.value < 0:
         is_number = math.isfinite(float_of(token))
