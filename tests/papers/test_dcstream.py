@@ -3,6 +3,7 @@ import json
 import math
 import pickle
 import random
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -303,13 +304,24 @@ def test_past_the_limit_the_least_used_keys_go_and_it_says_so():
     assert sum(isinstance(event, SetAside) for event in events) == 1
 
 
+def memory_of(model):
+    """A pickle's length won't do, since arrays that are still mostly empty are compressed."""
+    stored = pickle.dumps(model)
+    tracemalloc.start()
+    copy = pickle.loads(stored)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert copy.n_rows == model.n_rows
+    return held
+
+
 def test_memory_is_flat_while_clusters_keep_coming():
     model, sizes = cluster.DCSTREAM(20, seed=0, max_micro_clusters=10), []
     rng = random.Random(0)
     for window in range(600):
         model.learn_many([at([rng.random() for _ in range(4)])] * 20)
         if window % 300 == 299:
-            sizes.append(len(pickle.dumps(model)))
+            sizes.append(memory_of(model))
     assert len(model.micro_clusters) == 10
     assert sizes[1] < 1.1 * sizes[0]
 

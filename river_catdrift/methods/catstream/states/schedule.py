@@ -18,10 +18,13 @@ class Schedule:
         How many more rows have fitted poorly than usual.
     news
         The row at which poorly fitting rows last led to other states. The gaps between refits grow from there.
+    outvoted
+        The row by which the rows since a change of values outnumber those before it.
     """
 
     def __init__(self) -> None:
         self.last, self.next, self.news, self.n_calm = 0, p.WARM_UP, 0, 0
+        self.outvoted = 0
         self.credit, self.strain, self.patience = float(p.REFIT_SAVINGS), 0.0, p.PATIENCE
 
     def _credit_at(self, row: int) -> float:
@@ -46,6 +49,12 @@ class Schedule:
         if self.n_calm < _SETTLED:
             self.next = min(self.next, row + p.RECENT_ROWS)
 
+    def altered(self, row: int) -> None:
+        """Values have changed within states, whose descriptions follow once most of their rows are new."""
+        if self.outvoted <= row:
+            self.outvoted = row + min(row + row // 4, p.MEMORY)
+            self.next = min(self.next, self.outvoted)
+
     def refitted(self, row: int, changed: bool) -> None:
         if self.strain > self.patience and changed:
             self.news, self.patience = row - p.WARM_UP, p.PATIENCE
@@ -55,3 +64,5 @@ class Schedule:
         # From a third of the rows since the last news, to twice as many once the stream is learned.
         gap = (row - self.news) * min(max(self.n_calm / 8, 1 / 3), 2)
         self.last, self.next, self.strain = row, row + max(int(gap), p.WARM_UP), 0.0
+        if self.outvoted > row:
+            self.next = min(self.next, self.outvoted)

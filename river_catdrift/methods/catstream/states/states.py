@@ -129,6 +129,8 @@ class States:
                 self._close_window(onset)
             self.roster.recent[:] = 0
             self.schedule.shifted(self.n_rows)
+            if kind == "attribute":
+                self.schedule.altered(self.n_rows)
             self._look_at(onset)
             self._plan()
         self.roster.window_drift = kind

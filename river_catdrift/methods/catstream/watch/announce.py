@@ -96,7 +96,9 @@ def _kind(
         return "new_cluster", (new[0], *(share for share in shares if share is not new[0]))
     if not any(share.cluster >= 0 for share in rises):
         return "attribute", ()
-    return "vanished_cluster" if shares[0].after == 0 <= shares[0].cluster else "shares", shares
+    # The onset may be a few rows early.
+    has_vanished = shares[0].cluster >= 0 and shares[0].after < shares[0].before / 10
+    return "vanished_cluster" if has_vanished else "shares", shares
 
 
 def _moment(seconds: float | None) -> dt.datetime | None:

@@ -52,7 +52,8 @@ def find_onset_of_mix(history: History, lanes: NDArray[np.bool_], usual: Floats,
         edges[-1] - edges[:-1],
     )
     scores = rel_entr(counts, lengths[:, None] * np.maximum(usual[lanes], 1 / RING)).sum(axis=1)
-    return Onset(int(edges[scores.argmax()]))
+    # An alarm comes soon after a change, so one from before the window that raised it is less likely.
+    return Onset(int(edges[(scores - 4 * np.log(np.maximum(3 * lengths / reach, 1))).argmax()]))
 
 
 def split_score(series: Floats, n_before: int, is_flag: bool) -> float:

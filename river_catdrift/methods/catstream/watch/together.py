@@ -19,7 +19,7 @@ from .columns import Columns
 from .layout import CATEGORY, LABEL, MEASURE, ODD, TICK, VALUE
 
 _SUSPECTS = 4
-_WITHIN = 0.85  # of a value's gain must be in one cluster, for the change to be that cluster's
+_WITHIN = 0.7  # of a value's gain must be in one cluster, for the change to be that cluster's
 
 
 def have_shares_moved(columns: Columns, start: int, onset: int) -> bool:
