@@ -4,12 +4,12 @@ from unittest import mock
 
 import numpy as np
 
+from river_catdrift.methods.catstream import parameters
 from river_catdrift.methods.catstream.states import (
     bins,
     cuts,
     fitting,
     merit,
-    parameters,
     sample,
     schema,
     splits,

@@ -23,6 +23,7 @@ def arguments(description: str | None, sections: Iterable[str] = ()) -> argparse
     parser.add_argument("--data", type=Path, help="folder of the data sets that docs/benchmarks.md lists")
     parser.add_argument("--quick", action="store_true", help="small sizes, to check that it runs")
     if sections:
+        parser.add_argument("--rows", type=int, default=2_000_000, help="of the longest streams")
         parser.add_argument("--only", nargs="+", choices=list(sections), help="run just these sections")
     return parser.parse_args()
 

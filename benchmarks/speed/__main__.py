@@ -17,4 +17,4 @@ SECTIONS = {
 if __name__ == "__main__":
     options = arguments(__doc__, SECTIONS)
     for name in options.only or SECTIONS:
-        SECTIONS[name](options.data, 20_000 if options.quick else 2_000_000)
+        SECTIONS[name](options.data, 20_000 if options.quick else options.rows)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.counts import Floats, Labels
-from . import parameters as p
+from .. import parameters as p
 
 _NEIGHBOURS = 8  # steps or values, of which fewer say nothing
 _MOST_BINS = 48

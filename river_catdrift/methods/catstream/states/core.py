@@ -8,7 +8,7 @@ import numpy as np
 
 from ....core.blocks import widened
 from ....evolution import Cluster
-from . import parameters as p
+from .. import parameters as p
 from .roster import Roster
 from .sample import Rows, Sample
 

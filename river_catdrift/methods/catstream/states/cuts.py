@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ....core.costs import look_up
 from ....core.counts import Floats, Labels, xlogx
-from . import parameters as p
+from .. import parameters as p
 from .emissions import tally
 from .hmm import Sequence, estimate
 from .splits import Split, given_split, measured

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ....core.codebook import Codes
 from ....core.counts import Floats, Labels
 from ....core.jit import jit
-from . import parameters as p
+from .. import parameters as p
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from ....core.codebook import FIRST_CODE, NEW_ATTRIBUTE, Codebook, Codes
 from ....core.counts import Floats, Labels
 from ....core.encoder import Encoder
 from ....core.tokens import Tokens, as_floats
-from . import parameters as p
+from .. import parameters as p
 from .emissions import Layout, tally
 from .fit import Fit
 from .hmm import Sequence, one_hot

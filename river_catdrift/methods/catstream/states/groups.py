@@ -6,7 +6,7 @@ import numpy as np
 
 from ....core.counts import Floats, Labels, g_statistic
 from ....core.state import stored
-from . import parameters as p
+from .. import parameters as p
 
 _MOST_REGIMES, _FEWEST_ROWS = 16, 64
 _RATIO_VARIANCE = 2.0  # of the log of two unrelated states' ratio, from one regime to another

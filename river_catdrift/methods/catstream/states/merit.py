@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.counts import Floats, Labels
-from . import parameters as p
+from .. import parameters as p
 from .emissions import tally
 from .hmm import Sequence
 from .splits import Split, entropy
@@ -37,7 +37,7 @@ def merit(split: Split, members: Labels, states: Partition, *, is_made: bool) ->
     if _is_one_cloud(split, is_made):
         return 0
     sizes = np.bincount(split.side, states.rows.weights[members])
-    gain, lasts = split.worth * entropy(sizes), split.lasting / p.LASTING
+    gain, lasts = split.worth * entropy(sizes), split.lasting / p.LASTING_WORTH
     share = gain / max(states.gain + (0 if is_made else gain), 1e-9)
     real = min(split.evidence / p.EVIDENCE, split.worth / p.LEAST_WORTH)
     clear = max(split.worth / min(p.CLEAR_WORTH, p.CLEAR_RATIO * states.worth), 2 * lasts)
@@ -63,7 +63,7 @@ def merit(split: Split, members: Labels, states: Partition, *, is_made: bool) ->
 
 def _is_one_cloud(split: Split, is_made: bool) -> bool:
     """Whether the halves are only slices of numbers. Cutting one bell curve leaves them 2.7 deviations apart."""
-    lasts = split.lasting > p.LASTING
+    lasts = split.lasting > p.LASTING_WORTH
     is_spread = lasts and split.separation < 1  # as of a machine that shakes, and one at rest
     return (
         split.levels_apart < 0.1

@@ -12,7 +12,7 @@ from ....core.codebook import OTHER, Codebook, Codes
 from ....core.counts import Floats, Labels
 from ....core.values import Interval, scalar
 from ....evolution import Trait
-from . import parameters as p
+from .. import parameters as p
 from .emissions import Layout, tally
 from .hmm import one_hot
 

@@ -12,7 +12,7 @@ from ....core.counts import Floats, Labels
 from ....core.state import stored
 from ....evolution import Born, Cluster, Dormant, DriftKind, Event, Evolved, Merged, Returned, Split, Window
 from ...matching import match
-from . import parameters as p
+from .. import parameters as p
 from .fit import Fit
 from .visits import Visits
 

@@ -12,7 +12,7 @@ from ....core.blocks import stacked
 from ....core.counts import Floats
 from ....core.state import stored
 from ....core.tokens import Tokens
-from . import parameters as p
+from .. import parameters as p
 
 _SLACK = 1.25  # the sample is thinned when it is this much over its budget
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....core.state import stored
-from . import parameters as p
+from .. import parameters as p
 
 _SETTLED = 3  # refits in a row that changed nothing
 
@@ -23,12 +23,12 @@ class Schedule:
     """
 
     def __init__(self) -> None:
-        self.last, self.next, self.news, self.n_calm = 0, p.WARM_UP, 0, 0
+        self.last, self.next, self.news, self.n_calm = 0, p.FIRST_FIT, 0, 0
         self.outvoted = 0
-        self.credit, self.strain, self.patience = float(p.REFIT_SAVINGS), 0.0, p.PATIENCE
+        self.credit, self.strain, self.patience = float(p.REFIT_SAVINGS), 0.0, p.MOST_STRAIN
 
     def _credit_at(self, row: int) -> float:
-        price = min(max(row / 12, p.WARM_UP), p.REFIT_PRICE)
+        price = min(max(row / 12, p.FIRST_FIT), p.REFIT_PRICE)
         return min(self.credit + (row - self.last) / price, p.REFIT_SAVINGS)
 
     def note(self, n_rows: int, n_poor: int) -> None:
@@ -42,7 +42,7 @@ class Schedule:
 
     def alerted(self, n_poor: int) -> None:
         """The stream has changed, and so many of the rows since then fit poorly."""
-        self.strain, self.patience = max(self.strain, n_poor), p.PATIENCE
+        self.strain, self.patience = max(self.strain, n_poor), p.MOST_STRAIN
 
     def shifted(self, row: int) -> None:
         """Another mix of states helps to tell them apart, until they have settled."""
@@ -57,12 +57,12 @@ class Schedule:
 
     def refitted(self, row: int, changed: bool) -> None:
         if self.strain > self.patience and changed:
-            self.news, self.patience = row - p.WARM_UP, p.PATIENCE
+            self.news, self.patience = row - p.FIRST_FIT, p.MOST_STRAIN
         elif self.strain > self.patience:
             self.patience = min(2 * self.patience, p.RECENT_ROWS / 4)
         self.credit, self.n_calm = self._credit_at(row) - 1, 0 if changed else self.n_calm + 1
         # From a third of the rows since the last news, to twice as many once the stream is learned.
         gap = (row - self.news) * min(max(self.n_calm / 8, 1 / 3), 2)
-        self.last, self.next, self.strain = row, row + max(int(gap), p.WARM_UP), 0.0
+        self.last, self.next, self.strain = row, row + max(int(gap), p.FIRST_FIT), 0.0
         if self.outvoted > row:
             self.next = min(self.next, self.outvoted)

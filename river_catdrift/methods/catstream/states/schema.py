@@ -14,7 +14,7 @@ from ....core.encoder import Encoder
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats
 from ....core.values import name_order
-from . import parameters as p
+from .. import parameters as p
 from .bins import Bins, Scale, fine_bins, motion, near_bins
 from .emissions import Layout
 from .sample import Rows
@@ -99,7 +99,7 @@ def _is_measured(numbers: Floats, distinct: Floats, runs: Labels) -> bool:
         return True
     steps = np.abs(np.diff(distinct.searchsorted(numbers)))[runs[1:] == runs[:-1]]
     n_leaps, n_steps = int((steps > 1).sum()), int((steps > 0).sum())
-    return len(distinct) > 3 and n_leaps <= (1 - p.ONE_WAY) * n_steps
+    return len(distinct) > 3 and n_leaps <= (1 - p.FORWARD) * n_steps
 
 
 def _is_same(new: Codebook, old: Codebook) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ....core.counts import Labels
-from . import parameters as p
+from .. import parameters as p
 from .cuts import candidates
 from .emissions import Layout
 from .hmm import Sequence, estimate, one_hot

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.counts import Floats, xlogx
-from . import parameters as p
+from .. import parameters as p
 from .emissions import Layout
 from .hmm import Estimate, Sequence, estimate, one_hot
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ....core.counts import Floats, Labels
 from ....core.tokens import TIME, Tokens, as_floats, token
-from . import parameters as p
+from .. import parameters as p
 
 TIMES = "it holds time stamps"
 IDS = "its values hardly ever recur"
@@ -74,7 +74,7 @@ def _one_way(numbers: Floats, runs: Labels, was: str | None) -> str | None:
     if len(moved) > 2 * p.FEW_VALUES:  # comparing further apart forgives rows that come a little out of order
         strides = ranks[moved[4:]] - ranks[moved[:-4]]
         share = max(share, float(np.mean(strides > 0)), float(np.mean(strides < 0)))
-    if share < (p.UNIQUE if is_known else p.ONE_WAY):
+    if share < (p.UNIQUE if is_known else p.FORWARD):
         return was if is_known and not is_telling else None
     if not n_turns:
         return was if is_known else COUNTER

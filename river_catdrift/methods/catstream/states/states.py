@@ -16,7 +16,7 @@ from ....core.state import stored
 from ....core.tokens import MISSING, Tokens
 from ....evolution import Cluster, DriftKind, Event, SetAside, Window
 from ...coded import Ids
-from . import parameters as p
+from .. import parameters as p
 from .core import core_of, known_clusters, roster_of, sample_of
 from .fit import Fit
 from .fitting import coded, fit_states
@@ -52,7 +52,7 @@ class States:
         self.encoder, self.schema, self.sample, self.schedule = encoder, Schema(types), Sample(), Schedule()
         self.roster, self.regimes, self.visits = Roster(), Regimes(), Visits()
         self.fit = Fit(encoder.codebook, np.zeros((1, 2)))
-        self.n_rows, self.due, self.is_untidy = 0, p.WARM_UP, False
+        self.n_rows, self.due, self.is_untidy = 0, p.FIRST_FIT, False
         self.events: list[Event] = []
         self.windows: list[Window] = []
         self.told: list[Hashable] = []  # the attributes whose setting aside has been reported
@@ -114,7 +114,7 @@ class States:
         self.is_untidy |= self.n_strangers > _MOST_STRANGERS
         self._plan()
 
-    def refit_for(self, onset: int, suspect: Hashable = None) -> None:
+    def refit_for(self, onset: int) -> None:
         """The rows from `onset` on may hold something new. Refit now if enough of them fit poorly."""
         if self.fit.ids and self._look_at(onset):
             if self.schedule.is_due(self.n_rows):
@@ -313,9 +313,9 @@ class States:
         self.schema.set_aside, self.told = dict(core["set_aside"]), list(core["set_aside"])
         self.schema.jumps = dict(core.get("jumps", {}))
         if not clusters:
-            self.roster = roster_of(core, [], 0 if n_rows < p.WARM_UP else n_rows)
+            self.roster = roster_of(core, [], 0 if n_rows < p.FIRST_FIT else n_rows)
             self.roster.window_lanes = [np.zeros(n_rows - self.roster.window_start, np.uint8)]
-            self.due = max(p.WARM_UP, n_rows + 1)
+            self.due = max(p.FIRST_FIT, n_rows + 1)
             return self
         rows = self.sample.rows(width)
         fit, lanes = fit_states(rows, encoder, self.schema.revise(encoder, rows), len(clusters))

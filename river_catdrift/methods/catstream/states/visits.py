@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ....core.counts import Floats, Labels
 from ....core.jit import jit
 from ....core.state import stored
-from . import parameters as p
+from .. import parameters as p
 
 _HOUR, _DAY = 3600.0, 86_400.0
 _N_BINS = 24  # lengths are counted by powers of 2

@@ -29,7 +29,7 @@ def drift_of(
     columns, board, onset, fit = change.columns, change.columns.board, incident.onset, states.fit
     oddness = max(change.strength(FIT, LEVEL), *(change.strength(c, ODD) for c in findings))
     if oddness >= SUPPORT and board.n_rows - onset >= TICK:
-        states.refit_for(onset, incident.moves[0].attribute)
+        states.refit_for(onset)
     if states.fit is not fit:
         columns.adopt(states.fit)
     is_shift = change.strength(LABEL, VALUE) >= SUPPORT or have_shares_moved(

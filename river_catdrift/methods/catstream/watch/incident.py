@@ -127,7 +127,7 @@ class Incident:
     def end(self, columns: Columns) -> tuple[int, float]:
         """The same for the incident, which lasts while any of its clearest moves does."""
         lead = self.moves[0]
-        clearest = [move for move in self.moves[:4] if abs(move.strength) >= abs(lead.strength) / 2]
+        clearest = [lead, *(move for move in self.moves[1:4] if abs(move.strength) >= abs(lead.strength) / 2)]
         ends = [self.end_of(columns, move) for move in clearest]
         return max(end for end, _ in ends), min(odds for _, odds in ends)
 
