@@ -17,6 +17,7 @@ from .layout import (
     BY_WINDOW,
     CATEGORY,
     CHANGED,
+    FIT,
     GAP,
     LEVEL,
     NOVEL,
@@ -81,6 +82,10 @@ class Change:
             n_hits = self.after * (self.n_rows - self.onset)
             clarity *= ~(everything.signals["is_flag"] & (self.strengths > 0) & (n_hits < FEWEST_RUNS))
         bar, found = SUPPORT + math.log(max(len(watched), 1)) * bool(fired), {}
+        if all(
+            alarm.c == FIT for alarm in alarms
+        ):  # the fit points to no column, so any could seem to by chance
+            bar += math.log(columns.n_tested())
         for c in {*watched, *fired}:
             track, span = columns.tracks[c], everything.span(c)
             if c in fired or (

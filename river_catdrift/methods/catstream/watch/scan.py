@@ -118,7 +118,7 @@ def _look_up(column: Any, signals: Records, token: int, is_flooded: bool) -> boo
     column.wanted = token
     if column.kind == UNREAD:  # where new attributes keep coming, one is read only when it comes again
         is_first, column.last = column.last == MISSING, token
-        return is_first and is_flooded  # type: ignore[no-any-return]
+        return is_first and is_flooded
     column.value = _find(signals, column.values, column.pairs, token)
     if column.value < 0:
         is_number = math.isfinite(float_of(token))
