@@ -186,6 +186,7 @@ class Incident:
         board, parts = columns.board, {}
         moves = {move.attribute: move for move in reversed(self.moves)}
         start = max(self.onset, min(self.row, (stop or board.n_rows) - LASTING // 2), board.oldest)
+        categories = {}  # a mixture's are many, and move in one go
         for c, saved in self.covered(columns).items():
             track, move = columns.tracks[c], moves.get(columns.name(c))
             track.calm_from, track.is_in_incident = start, False
@@ -195,6 +196,8 @@ class Incident:
                 parts[c] = self._learned(columns, c)
             elif is_back and self._looks_usual(columns, c, saved, end):
                 parts[c], track.calm_from = self._restored(columns, c, saved), end
+            elif self.is_of_mixture and columns.kind(c) == CATEGORY:
+                categories[c] = self._restored(columns, c, saved)
             elif columns.restart(c, start, if_other=True):
                 continue
             elif (
@@ -205,6 +208,12 @@ class Incident:
                 parts[c] = self._moved(columns, c, saved, start, stop)
             else:
                 parts[c] = self._learned(columns, c)
+        if categories:
+            together = Signals.joined(list(categories.values()))
+            trace = np.hstack([board.trace(part, c, start) for c, part in categories.items()])
+            together.move_to(trace[: stop and stop - start], board.n_rows)
+            together.add_rows(trace[stop - start if stop else len(trace) :])
+            parts |= {c: together.cut(at, at + 1) for at, c in enumerate(categories)}
         board.put(parts)
 
     def _restored(self, columns: Columns, c: int, saved: Signals) -> Signals:

@@ -6,6 +6,8 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+import numpy as np
+
 from ....core.state import stored
 from ....core.tokens import as_float
 from ..parameters import FREQUENT_ROWS, FREQUENT_SHARE, FREQUENT_VISITS, LASTING, REGULAR, SUPPORT
@@ -87,8 +89,13 @@ def _misfit(visit: Visit, after: Profile, moves: Profile, n_after: int) -> float
     gaps = [abs((after[key] - visit.profile.get(key, math.inf)) / move) for key, move in moves.items()]
     if sum(gaps) > _NEAR * len(gaps):
         return math.inf
-    shared = [key for key in after.keys() & visit.profile.keys() if key[1] not in (LEVEL, STEP)]
-    angle = max((abs(_angle(after[key]) - _angle(visit.profile[key])) for key in shared), default=0.0)
+    shares = [
+        (after[key], visit.profile[key])
+        for key in after.keys() & visit.profile.keys()
+        if key[1] not in (LEVEL, STEP)
+    ]
+    angles = np.arcsin(np.sqrt(np.clip(np.reshape(shares, (-1, 2)), 0, 1)))
+    angle = float(np.abs(angles[:, 0] - angles[:, 1]).max(initial=0))
     return 2 * min(n_after, 100) * angle**2
 
 
@@ -96,10 +103,6 @@ def _family(key: tuple[Hashable, int, int]) -> tuple[Hashable, int, int]:
     """A fraction is a measurement, which never comes back exactly."""
     name, role, token = key
     return (name, role, 0) if role == VALUE and as_float(token) % 1 > 0 else key
-
-
-def _angle(share: float) -> float:
-    return math.asin(math.sqrt(min(max(share, 0.0), 1.0)))
 
 
 def _is_routine(visits: list[Visit], onset: int, time: float | None) -> bool:
