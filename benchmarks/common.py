@@ -18,12 +18,13 @@ OTHER_SETS = ("Phishing", "SolarFlare", "LED")
 Labelled = list[tuple[dict[str, Any], Any]]
 
 
-def arguments(description: str | None, sections: Iterable[str] = ()) -> argparse.Namespace:
+def arguments(description: str | None, sections: Iterable[str] = (), n_rows: int = 0) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, help="folder of the data sets that docs/benchmarks.md lists")
     parser.add_argument("--quick", action="store_true", help="small sizes, to check that it runs")
+    if n_rows:
+        parser.add_argument("--rows", type=int, default=n_rows, help="of the longest streams")
     if sections:
-        parser.add_argument("--rows", type=int, default=2_000_000, help="of the longest streams")
         parser.add_argument("--only", nargs="+", choices=list(sections), help="run just these sections")
     return parser.parse_args()
 

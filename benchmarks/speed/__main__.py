@@ -15,6 +15,6 @@ SECTIONS = {
 }
 
 if __name__ == "__main__":
-    options = arguments(__doc__, SECTIONS)
+    options = arguments(__doc__, SECTIONS, 2_000_000)
     for name in options.only or SECTIONS:
         SECTIONS[name](options.data, 20_000 if options.quick else options.rows)
