@@ -27,6 +27,7 @@ from ..parameters import (
     STICKIEST,
 )
 from ..states import Fit
+from ..states.fitting import coded
 from .board import Board, History
 from .layout import (
     CATEGORY,
@@ -282,9 +283,7 @@ class Columns:
         self.ids = list(fit.ids)
         if not fit.ids:
             return
-        codes = np.empty((len(places), len(self.slots)), np.int32)
-        for slot, name in enumerate(self.slots):
-            codes[:, slot] = codebook.encode(name, board.ring[places, FIRST_SLOT + slot])
+        codes = coded(board.ring[places, FIRST_SLOT:], self.encoder, list(range(len(self.slots))))
         lanes, leads = fit.verdicts(fit.costs_of(codes))
         labels = of_numbers(lanes)
         is_same = old_ids == fit.ids and np.mean(board.ring[places, LABEL] == labels) >= _SAME_LABELS

@@ -12,6 +12,7 @@ from ....core.encoder import Encoder
 from ....core.tokens import Tokens, as_floats
 from ..parameters import HABIT_DAYS
 from ..states import Fit
+from ..states.fitting import coded
 from .columns import FOR_GOOD, Columns
 from .layout import (
     CATEGORY,
@@ -68,9 +69,7 @@ def rebuild(
     watch.adopt(fit)
     head = watch.columns.board.head
     first_tested, head["test_from"] = int(head["test_from"]), FOR_GOOD
-    codes = np.empty(tokens.shape, np.int32)
-    for slot, name in enumerate(encoder.slots):
-        codes[:, slot] = fit.codebook.encode(name, tokens[:, slot])
+    codes = coded(tokens, encoder, list(range(len(encoder.slots))))
     (lanes, leads), done = fit.verdicts(fit.costs_of(codes)), 0
     while done < len(tokens):
         done += watch.learn_block(Block(tokens, codes)[done:], lanes[done:], leads[done:], times[done:])
