@@ -35,7 +35,6 @@ from .layout import (
     by_hour,
 )
 from .onset import Onset, find_onset, find_onset_of_mix
-from .signals import Signals
 
 _WITHOUT_OUTLIER = 0.6  # of a window's move must be left without its most extreme row
 
@@ -79,22 +78,21 @@ def take_alarms(columns: Columns) -> list[Alarm]:
 
 
 def _alarm(columns: Columns, c: int, s: int) -> Alarm:
-    board, n_rows, part = columns.board, columns.board.n_rows, columns.part(c)
-    signal = part.signals[s]
+    board, n_rows, signal = columns.board, columns.board.n_rows, columns.signals(c)[s]
     role, how, length, by = signal[["role", "fired", "fired_rows", "fired_by"]].item()
     onset = Onset(max(int(signal["odd_since"]), board.oldest + 1) if how == BY_HOURS else n_rows - length)
     if role == TREND or (role == STEP and how == BY_ROW):
-        history = board.history(c, max(n_rows - 2 * length, board.oldest))
+        history = board.history([c], max(n_rows - 2 * length, board.oldest))
         first, usual = int(history.edges[0]), float(history.mean(int(history.edges[0]), onset.row)[LEVEL])
         by = math.copysign(by, history.sums[-1, LEVEL] - usual)
         onset = find_onset(history, LEVEL, usual, False, math.copysign(1, by), length)
         return Alarm(c, LEVEL, LEVEL, how, length, by, onset, baseline=(first, usual))
-    if how == BY_HOURS and role == LEVEL and _is_odd_at_any_hour(columns, part, c, length):
+    if how == BY_HOURS and role == LEVEL and _is_odd_at_any_hour(columns, c, length):
         how, length = BY_WINDOW, n_rows - onset.row
     if how == BY_WINDOW:
         history = columns.history(c)
         first, start = int(history.edges[0]), history.edge_from(onset.row)
-        totals, counts = part.totals(n_rows)
+        totals, counts = board.all.view(c, c + 1).totals(n_rows)
         means = (totals - history.mean(start, n_rows) * (n_rows - start)) / np.maximum(
             counts - n_rows + start, 1
         )
@@ -102,14 +100,14 @@ def _alarm(columns: Columns, c: int, s: int) -> Alarm:
         reach = min(max(3 * length, 8 * TICK), n_rows - min(earliest, n_rows - 1))
         onset = find_onset(history, s, means[s], bool(signal["is_flag"]), math.copysign(1, by), reach)
         if c == LABEL and not onset.is_gradual:
-            onset = find_onset_of_mix(history, part.signals["role"] == VALUE, means, reach)
+            onset = find_onset_of_mix(history, history.signals["role"] == VALUE, means, reach)
     return Alarm(c, s, role, how, length, by, onset, bool(role == VALUE and signal["first_row"] >= onset.row))
 
 
-def _is_odd_at_any_hour(columns: Columns, part: Signals, c: int, n_rows: int) -> bool:
+def _is_odd_at_any_hour(columns: Columns, c: int, n_rows: int) -> bool:
     """Then it is the level that has changed, and not the routine."""
-    board, hours = columns.board, by_hour(part.table)[..., LEVEL]
-    mean = board.trace(part, c, max(board.n_rows - 1 - n_rows, board.oldest))[:, LEVEL].mean()
+    board, hours = columns.board, by_hour(columns.table(c))[..., LEVEL]
+    mean = board.trace_of([c], max(board.n_rows - 1 - n_rows, board.oldest))[:, LEVEL].mean()
     return not hours[:, HOUR_LOW].min() <= mean <= hours[:, HOUR_HIGH].max()
 
 
@@ -135,18 +133,15 @@ def stands(columns: Columns, alarm: Alarm) -> bool:
 
 def is_no_date(columns: Columns, alarm: Alarm) -> bool:
     """A calendar moves on whatever happens, so only a word that doesn't belong in one is news."""
-    key = int(columns.part(alarm.c).signals[alarm.s]["key"])
+    key = int(columns.signals(alarm.c)[alarm.s]["key"])
     is_word = alarm.is_new_value and math.isnan(as_float(key)) and key not in CALENDAR_TOKENS
     return is_word or rest(columns, alarm, LASTING)
 
 
 def _is_way_back(columns: Columns, alarm: Alarm, baseline: float) -> bool:
     """However fast a number comes back towards its mean, that is no news."""
-    part = columns.part(alarm.c)
-    usual, now = (
-        part.table[MEAN_NOW, LEVEL],
-        columns.board.trace(part, alarm.c, alarm.onset.row)[:, LEVEL].mean(),
-    )
+    usual = columns.table(alarm.c)[MEAN_NOW, LEVEL]
+    now = columns.board.trace_of([alarm.c], alarm.onset.row)[:, LEVEL].mean()
     return bool(abs(now - usual) < abs(baseline - usual) and abs(now - usual) < abs(now - baseline))
 
 
@@ -155,16 +150,15 @@ def _is_one_outlier(columns: Columns, alarm: Alarm) -> bool:
     board, start = columns.board, columns.board.n_rows - alarm.n_rows
     if alarm.how != BY_WINDOW or alarm.role not in (LEVEL, STEP) or start < board.oldest:
         return False
-    part = columns.part(alarm.c)
-    usual = alarm.baseline[1] if alarm.baseline else part.table[MEAN_NOW, alarm.s]
+    usual = alarm.baseline[1] if alarm.baseline else columns.table(alarm.c)[MEAN_NOW, alarm.s]
     start = alarm.onset.row if alarm.baseline else start
-    offsets = np.sort((board.trace(part, alarm.c, start)[:, alarm.s] - usual) * math.copysign(1, alarm.by))
+    offsets = np.sort((board.trace_of([alarm.c], start)[:, alarm.s] - usual) * math.copysign(1, alarm.by))
     return bool(offsets[: -2 if alarm.role == STEP else -1].sum() < _WITHOUT_OUTLIER * offsets.sum())
 
 
 def rest(columns: Columns, alarm: Alarm, n_rows: int) -> bool:
     """Mute the alarm's kind of signal in its column for a while. Returns False, as the alarm has fallen."""
-    signals = columns.board.all.signals[columns.board.all.span(alarm.c)]
+    signals = columns.signals(alarm.c)
     signals["muted_until"][signals["role"] == alarm.role] = columns.board.n_rows + n_rows
     return False
 
@@ -172,5 +166,5 @@ def rest(columns: Columns, alarm: Alarm, n_rows: int) -> bool:
 def judge_again(columns: Columns, alarm: Alarm) -> bool:
     """Let a short run fire again when it is a row longer. Returns whether the alarm was of one."""
     if is_short_run := alarm.how == BY_RUN and alarm.n_rows < TICK:
-        columns.board.all.signals[columns.board.all.span(alarm.c)][alarm.s]["run_limit"] = alarm.n_rows + 1
+        columns.signals(alarm.c)[alarm.s]["run_limit"] = alarm.n_rows + 1
     return is_short_run

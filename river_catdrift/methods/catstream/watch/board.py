@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.counts import Floats
+from ....core.compiled import entry_point
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats
 from ..parameters import FIRST_READING, WARM_UP
@@ -30,25 +32,39 @@ from .layout import (
     TICK,
     TIME,
     UNREAD,
+    Records,
+    Table,
 )
 from .scan import scan
 from .signals import Signals
 from .windows import block_row
+
+_NO_TRACE = np.empty((0, 0), np.float32)
 
 
 @dataclass(frozen=True, slots=True)
 class History:
     """Sums of signals between `edges`: single rows while they are in the ring, and blocks of rows before that."""
 
+    signals: Records
     edges: NDArray[np.int64]
-    sums: Floats  # by piece and signal
+    sums: Table  # by piece and signal
 
-    def mean(self, start: int, stop: int) -> Floats:
-        first, end = self.edges.searchsorted([start, stop])
-        return self.sums[first:end].sum(axis=0) / max(stop - start, 1)  # type: ignore[no-any-return]
+    def mean(self, start: int, stop: int, s: int | slice = slice(None)) -> Any:
+        first, end = self.edges.searchsorted(start), self.edges.searchsorted(stop)
+        return self.sums[first:end, s].sum(axis=0, dtype=float) / max(stop - start, 1)
 
     def edge_from(self, row: int) -> int:
         return int(self.edges[min(int(self.edges.searchsorted(row)), len(self.edges) - 1)])
+
+    def part(self, span: slice, since: int) -> History:
+        first = min(int(self.edges.searchsorted(since)), len(self.edges) - 1)
+        return History(self.signals[span], self.edges[first:], self.sums[first:, span])
+
+
+@cache
+def _scan() -> Callable[..., bool]:
+    return entry_point(scan, *Board().arrays, 0, 0, False, _NO_TRACE)
 
 
 @stored("board")
@@ -61,7 +77,9 @@ class Board:
         self.ring = np.full((RING, FIRST_SLOT), MISSING, np.int64)
         self.ring[:, HOUR], self.ring[:, IS_AFTER_PAUSE] = NO_HOUR, 0
         self.odd = np.zeros(self.ring.shape, bool)
-        self.all = Signals.joined([Signals.none(IGNORED if c < GAP else UNREAD) for c in range(FIRST_SLOT)])
+        self.all = Signals.joined(
+            [Signals.none(c, IGNORED if c < GAP else UNREAD) for c in range(FIRST_SLOT)]
+        )
         self._restore()
 
     def _restore(self) -> None:
@@ -92,7 +110,7 @@ class Board:
         return max(self.n_rows - RING + 2, self.first_row)
 
     def tokens(self, c: int | slice, start: int, stop: int | None = None) -> Tokens:
-        return self.ring[np.arange(start, self.n_rows if stop is None else stop) % RING, c]
+        return self.ring[:, c].take(np.arange(start, self.n_rows if stop is None else stop) % RING, axis=0)
 
     def time_of(self, row: int) -> float | None:
         """Of a row in the ring, or else as the blocks' edges around it suggest."""
@@ -114,58 +132,56 @@ class Board:
             np.ascontiguousarray(rows.take(kept, axis=1)) for rows in (self.ring, self.odd)
         )
         self.ring[:, is_new], self.odd[:, is_new] = MISSING, False
-        columns = old.columns[kept]
-        columns[is_new] = Signals.none(UNREAD).columns
-        columns["kind"][is_new & np.array([False] * FIRST_SLOT + ignored)] = IGNORED
-        sizes = columns["end"] - columns["first"]
-        shifts = sizes.cumsum() - sizes - columns["first"]
-        places = np.arange(sizes.sum()) - shifts.repeat(sizes)
-        for bound in ("first", "values", "pairs", "end"):
-            columns[bound] += shifts
-        self.all = Signals(columns, old.signals[places], old.table[:, places].copy(order="C"))
+        unread = Signals.none(0, UNREAD)
+        self.all = Signals.joined([old, unread]).take(kept.tolist())
+        self.all.columns["source"] = np.arange(len(kept))
+        self.all.columns["kind"][is_new & np.array([False] * FIRST_SLOT + ignored)] = IGNORED
         self._restore()
 
-    def put(self, parts: dict[int, Signals]) -> None:
-        """Replace some columns' signals."""
+    def put(self, *parts: Signals) -> None:
+        """Replace single columns by ones that are laid out differently."""
         pieces, done = [], 0
-        for c in sorted(parts):
-            pieces += [self.all.cut(done, c), parts[c]] if c > done else [parts[c]]
+        for part in sorted(parts, key=lambda part: part.sources):
+            pieces += [self.all.view(done, c := part.sources[0]), part]
             done = c + 1
         if parts:
-            self.all = Signals.joined([*pieces, self.all.cut(done, len(self.all.columns))])
+            self.all = Signals.joined([*pieces, self.all.view(done, len(self.all.columns))])
             self._restore()
 
-    def replay(self, some: Signals, first: int, start: int) -> Signals:
-        """Let signals of the columns from `first` on learn the rows from `start` on."""
-        self._scan(some, first, start, np.empty((0, 0), np.float32))
+    def put_back(self, some: Signals) -> None:
+        """Replace columns by what has become of a copy of them."""
+        self.all.overwrite(self.all.places(some.sources), some.signals, some.table)
+
+    def replay(self, some: Signals, start: int) -> Signals:
+        """Let signals learn the rows from `start` on."""
+        _scan()(*self._arrays_of(some), start, self.n_rows, False, _NO_TRACE)
         return some
 
-    def trace(self, some: Signals, first: int, start: int) -> Floats:
-        """What signals of the columns from `first` on are in each row from `start` on."""
-        # Some rows before tell what the first one followed.
-        begin = self.oldest if len(some.columns) == 1 else max(start - 2 * TICK, self.oldest)
-        rewound = Signals(
-            some.columns.copy(), some.signals.copy(), np.zeros((OPEN + 1, len(some.signals)), np.float32)
-        )
-        trace = np.empty((self.n_rows - begin, len(some.signals)), np.float32)
-        self._scan(rewound.rewound(), first, begin, trace)
-        return trace[start - begin :].astype(float)
+    def trace(self, some: Signals, start: int) -> Table:
+        """What signals are in each row from `start` on."""
+        return self._traced(some.take(range(len(some.columns)), OPEN + 1), start)
 
-    def _scan(self, some: Signals, first: int, start: int, trace: Any) -> None:
-        columns = np.concatenate([some.columns[:1].repeat(first), some.columns], dtype=some.columns.dtype)
-        arrays = self._arrays_of(Signals(columns, some.signals, some.table))
-        scan(*arrays, start, self.n_rows, first, len(columns), False, trace)  # type: ignore[call-arg]
-        some.columns[:] = columns[first:]
+    def trace_of(self, cs: list[int], start: int) -> Table:
+        """The same for some of the board's own columns."""
+        return self._traced(self.all.take(cs, OPEN + 1), start)
 
-    def history(self, c: int, since: int) -> History:
-        """A column's signals, back to the row `since` at most."""
-        n_rows, some = self.n_rows, self.all.cut(c, c + 1)
-        edge = max(since, self.oldest)
-        if since < edge:
-            edge = (edge // CHUNK + 1) * CHUNK
-        edges, blocks, tier = np.arange(edge, n_rows + 1), list[int](), CHUNK_TIER
-        older: list[int] = []
-        while tier < N_TIERS and edge - (size := TICK << tier) >= since:
+    def _traced(self, spare: Signals, start: int) -> Table:
+        # The rows before tell what the first one followed, and a column may have been missing from many of them.
+        begin = max(start - TICK, self.oldest)
+        if (self.ring[(start - 2) % RING, spare.columns["source"]] == MISSING)[
+            spare.columns["kind"] > IGNORED
+        ].any():
+            begin = self.oldest
+        spare.table[OPEN], trace = 0, np.empty((self.n_rows - begin, len(spare.signals)), np.float32)
+        _scan()(*self._arrays_of(spare.rewound()), begin, self.n_rows, False, trace)
+        return trace[start - begin :]
+
+    def history(self, cs: list[int], since: int) -> History:
+        """Some columns' signals, back to the row `since` at most."""
+        n_rows, start, places = self.n_rows, max(since, self.oldest), self.all.places(cs)
+        edges, sums = np.arange(start, n_rows + 1), self.trace_of(cs, start)
+        edge, tier, blocks, older = (start // CHUNK + 1) * CHUNK, CHUNK_TIER, list[int](), list[int]()
+        while since < start and tier < N_TIERS and edge - (size := TICK << tier) >= since:
             back = n_rows // size - edge // size
             # Move up while the edge also suits the next tier, before this one runs out.
             if back + (1 if edge % (2 * size) or tier == N_TIERS - 1 else 2) > N_BLOCKS:
@@ -173,5 +189,10 @@ class Board:
                 continue
             blocks.append(block_row(tier, n_rows, back))
             older.append(edge := edge - size)
-        sums = np.concatenate([some.table[blocks[::-1]], self.trace(some, c, int(edges[0]))])
-        return History(np.concatenate([older[::-1], edges]).astype(np.int64), sums)
+        if older:
+            earlier = self.all.table[np.ix_(blocks[::-1], places)]
+            earlier[-1] -= sums[: CHUNK - start % CHUNK].sum(axis=0)  # the ring begins within that block
+            n_blocks = len(older) - (start % CHUNK == 0)
+            edges = np.concatenate([np.array(older[::-1][:n_blocks], np.int64), edges])
+            sums = np.concatenate([earlier[:n_blocks], sums])
+        return History(self.all.signals.take(places), edges, sums)

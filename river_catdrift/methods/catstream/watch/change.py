@@ -17,6 +17,7 @@ from .layout import (
     BY_WINDOW,
     CATEGORY,
     CHANGED,
+    FIRST_SLOT,
     FIT,
     GAP,
     LEVEL,
@@ -25,11 +26,14 @@ from .layout import (
     PAIR,
     SAME,
     STEP,
+    TREND,
     VALUE,
+    Records,
 )
 
 # Where several of a column's signals moved about as clearly, the first of these says it best.
-_PLAINEST_FIRST = (ABSENT, SAME, VALUE, LEVEL, STEP, CHANGED, PAIR, NOVEL)
+_PLAINEST_FIRST = (ABSENT, SAME, VALUE, LEVEL, STEP, CHANGED, PAIR, NOVEL, TREND, ODD)
+_RANKS = {role: rank for rank, role in enumerate(_PLAINEST_FIRST)}
 _AS_CLEAR = 0.4
 
 
@@ -48,9 +52,13 @@ class Move:
     def direction(self) -> int:
         return 1 if self.strength > 0 else -1
 
-    def place_in(self, signals: np.ndarray) -> int | None:
-        found = np.flatnonzero((signals["role"] == self.role) & (signals["key"] == self.key))
-        return int(found[0]) if len(found) else None
+    def place_in(self, signals: Records) -> int | None:
+        return place_of(signals, self.role, self.key)
+
+
+def place_of(signals: Records, role: int, key: int) -> int | None:
+    places = [*zip(signals["role"].tolist(), signals["key"].tolist())]
+    return places.index((role, key)) if (role, key) in places else None
 
 
 class Change:
@@ -59,10 +67,10 @@ class Change:
     def __init__(self, columns: Columns, onset: int) -> None:
         board, everything = columns.board, columns.board.all
         self.columns, self.onset, self.n_rows = columns, onset, board.n_rows
-        trace = board.trace(everything, 0, max(onset, board.oldest))
+        trace = board.trace(everything, max(onset, board.oldest))
         totals, counts = everything.totals(self.n_rows)
-        self.after, n_before = trace.mean(axis=0), counts - len(trace)
-        self.before = (totals - trace.sum(axis=0)) / np.maximum(n_before, 1)
+        sums, n_before = trace.sum(axis=0, dtype=float), counts - len(trace)
+        self.before, self.after = (totals - sums) / np.maximum(n_before, 1), sums / len(trace)
         self.strengths = everything.supports(self.before, n_before, self.after, len(trace))
         # How often a value changes mostly follows from the shares, which say it more plainly.
         self.strengths[everything.signals["role"] == CHANGED] /= 2
@@ -86,12 +94,11 @@ class Change:
             alarm.c == FIT for alarm in alarms
         ):  # the fit points to no column, so any could seem to by chance
             bar += math.log(columns.n_tested())
-        for c in {*watched, *fired}:
-            track, span = columns.tracks[c], everything.span(c)
+        bars = bar * np.where(bool(fired) | (everything.columns["kind"] == CATEGORY), 1, 2)
+        for c in {*np.flatnonzero(everything.highest(clarity) >= bars).tolist(), *fired}:
+            track = columns.tracks[c]
             if c in fired or (
-                clarity[span].max() >= bar * (1 if fired or columns.kind(c) == CATEGORY else 2)
-                and not track.is_in_incident
-                and track.calm_from < self.onset - 8
+                c >= FIRST_SLOT and not track.is_in_incident and track.calm_from < self.onset - 8
             ):
                 found[c] = self.move(c, fired.get(c))
         if not fired and len(found) == 1 and columns.kind(*found) != CATEGORY:
@@ -102,49 +109,47 @@ class Change:
         )
 
     def move(self, c: int, alarm: Alarm | None) -> Move:
-        everything = self.columns.board.all
-        span = everything.span(c)
-        signals, strengths = everything.signals[span], self.strengths[span].copy()
-        roles = signals["role"]
-        strengths[roles == ODD] = 0
+        span, signals = self.columns.board.all.span(c), self.columns.signals(c)
+        roles, after = signals["role"].tolist(), self.after[span].tolist()
+        strengths = [strength * (role != ODD) for strength, role in zip(self.strengths[span].tolist(), roles)]
+        most = max(map(abs, strengths))
         if alarm:
-            strengths[alarm.s] = math.copysign(max(np.abs(strengths).max(), 2 * SUPPORT), alarm.by)
-        is_clear = np.abs(strengths) >= _AS_CLEAR * np.abs(strengths).max()
-        is_new = (roles == VALUE) & (signals["first_row"] >= self.onset)
-        if (is_new & is_clear).any() or (alarm and alarm.role == NOVEL and is_new.any()):
-            s = int((is_new * self.after[span]).argmax())
-            strengths[s] = np.abs(strengths).max()
+            strengths[alarm.s] = math.copysign(most := max(most, 2 * SUPPORT), alarm.by)
+        clear = [s for s, strength in enumerate(strengths) if abs(strength) >= _AS_CLEAR * most]
+        new = [
+            s
+            for s, row in enumerate(signals["first_row"].tolist())
+            if row >= self.onset and roles[s] == VALUE
+        ]
+        if new and ((alarm and alarm.role == NOVEL) or not set(new).isdisjoint(clear)):
+            s = max(new, key=after.__getitem__)
+            strengths[s] = most
         elif alarm and (alarm.how != BY_WINDOW or c == GAP or alarm.baseline):
             s = alarm.s
-        else:
-            role = next(
-                (role for role in _PLAINEST_FIRST if is_clear[roles == role].any()),
-                roles[np.abs(strengths).argmax()],
-            )
-            clarity = np.abs(strengths) * np.where(strengths > 0, 1 / _AS_CLEAR, 1)
-            s = int((clarity * (roles == role)).argmax())
-        return Move(
-            self.columns.name(c),
-            int(roles[s]),
-            int(signals["key"][s]),
-            alarm.baseline[1]
-            if alarm and alarm.baseline and s == alarm.s and abs(self.strengths[span][s]) < SUPPORT
-            else float(self.before[span][s]),
-            float(strengths[s]),
-        )
+        else:  # of two values, the one that has risen says it better
+            s = min(clear, key=lambda s: (_RANKS[roles[s]], -max(strengths[s] / _AS_CLEAR, -strengths[s])))
+        usual = float(self.before[span][s])
+        if alarm and alarm.baseline and s == alarm.s and abs(self.strengths[span][s]) < SUPPORT:
+            usual = alarm.baseline[1]
+        return Move(self.columns.name(c), roles[s], int(signals["key"][s]), usual, strengths[s])
 
     def profiles(self, moves: dict[int, Move], covered: list[int]) -> tuple[Profile, Profile]:
         """The means before and after of the signals that moved, and of the values of all `covered` columns."""
-        everything, before, after = self.columns.board.all, Profile(), Profile()
-        means = everything.in_units(self.before).tolist(), everything.in_units(self.after).tolist()
-        for c in covered:
-            span, name = everything.span(c), self.columns.name(c)
-            for s, (role, key) in enumerate(everything.signals[["role", "key"]][span].tolist(), span.start):
-                if role in (VALUE, LEVEL, CHANGED) or (
-                    c in moves and (role, key) == (moves[c].role, moves[c].key)
-                ):
-                    before[name, role, key], after[name, role, key] = means[0][s], means[1][s]
-        return before, after
+        columns, everything = self.columns, self.columns.board.all
+        roles = everything.signals["role"]
+        is_kept = (roles == VALUE) | (roles == LEVEL) | (roles == CHANGED)
+        for c, move in moves.items():
+            is_kept[everything.span(c).start + move.place_in(columns.signals(c))] = True
+        places = everything.places(covered)
+        places = places[is_kept[places]]
+        owners = everything.by_signal(everything.columns["source"])[places].tolist()
+        keys = [
+            *zip(
+                map(columns.name, owners), roles[places].tolist(), everything.signals["key"][places].tolist()
+            )
+        ]
+        before, after = (everything.in_units(means)[places].tolist() for means in (self.before, self.after))
+        return dict(zip(keys, before)), dict(zip(keys, after))
 
 
 Profile = dict[tuple[Hashable, int, int], float]  # means by attribute, role and key

@@ -49,6 +49,8 @@ from .layout import (
     TOTAL,
     UNREAD,
     VALUE,
+    Records,
+    Table,
 )
 from .reading import Reading, read, resolution
 from .signals import Signals
@@ -81,12 +83,16 @@ class Columns:
         self.ids: list[int] = []  # of the lanes
         self.is_odd: NDArray[np.bool_] = np.zeros((1, 2), bool)  # by lane and code
         self.first_hour = NO_HOUR
+        self._restore()
+
+    def _restore(self) -> None:
+        self._places: dict[Hashable, int] = {name: c for c, name in enumerate(self.slots, FIRST_SLOT)}
 
     def name(self, c: int) -> Hashable:
         return self.slots[c - FIRST_SLOT] if c >= FIRST_SLOT else None
 
     def find(self, name: Hashable) -> int | None:
-        return GAP if name is None else FIRST_SLOT + self.slots.index(name) if name in self.slots else None
+        return GAP if name is None else self._places.get(name)
 
     def n_hours(self) -> int:
         """Since the first row that had a time."""
@@ -106,12 +112,28 @@ class Columns:
         tokens = self.board.tokens(slice(FIRST_SLOT, None), self.board.oldest)
         return [name for name, is_seen in zip(self.slots, (tokens != MISSING).any(axis=0)) if is_seen]
 
+    def signals(self, c: int) -> Records:
+        return self.board.all.signals[self.board.all.span(c)]
+
+    def table(self, c: int) -> Table:
+        return self.board.all.table[:, self.board.all.span(c)]
+
     def part(self, c: int) -> Signals:
-        return self.board.all.cut(c, c + 1)
+        return self.board.all.take([c])
 
     def history(self, c: int) -> History:
         """A column's signals since anything last happened to it."""
-        return self.board.history(c, self.tracks[c].calm_from)
+        return self.board.history([c], self.tracks[c].calm_from)
+
+    def histories(self, cs: list[int]) -> dict[int, History]:
+        """The same for many, in one pass over the rows."""
+        starts = [self.tracks[c].calm_from for c in cs]
+        whole, bounds = self.board.history(cs, min(starts, default=0)), self.board.all.columns.take(cs)
+        ends = (bounds["end"] - bounds["first"]).cumsum().tolist()
+        return {
+            c: whole.part(slice(first, end), start)
+            for c, first, end, start in zip(cs, [0, *ends], ends, starts)
+        }
 
     def spell(self, c: int, token: int) -> Any:
         """A token as the user wrote it."""
@@ -120,9 +142,9 @@ class Columns:
     def follow_slots(self) -> None:
         if self.slots == self.encoder.slots:
             return
-        old = {name: c for c, name in enumerate(self.slots, FIRST_SLOT)}
         self.slots = list(self.encoder.slots)
-        sources = [old.get(name, -1) for name in self.slots]
+        sources = [self._places.get(name, -1) for name in self.slots]
+        self._restore()
         self.board.rearrange(sources, [self.types.get(name) == "ignore" for name in self.slots])
         self.tracks = self.tracks[:FIRST_SLOT] + [self.tracks[c] if c >= 0 else Track() for c in sources]
 
@@ -171,9 +193,14 @@ class Columns:
         if role == VALUE and (may_be_measure or n_values >= MAX_VALUES):
             reading = self._read(c, np.array([key]))
             if reading.kind != column["kind"] or n_values >= MAX_VALUES:
-                board.put({c: self._lay_out(c, reading, min(track.calm_from, board.n_rows - FIRST_READING))})
+                self._put(self._lay_out(c, reading, min(track.calm_from, board.n_rows - FIRST_READING)))
                 return
-        board.put({c: part.with_signal(role, key)})
+        board.put(part.with_signal(role, key))
+
+    def _put(self, *parts: Signals) -> None:
+        if parts:
+            self.board.put(*parts)
+            self.measure_stickiness()
 
     def _begin(self, c: int) -> None:
         """Read the column `c`, and at the first reading all that have had values."""
@@ -186,7 +213,7 @@ class Columns:
         for other in {c, *np.flatnonzero(has_values & (board.all.columns["kind"] == UNREAD)).tolist()}:
             self.tracks[other].born = board.oldest if has_values[other] else board.n_rows
             parts[other] = self._lay_out(other, self._read(other), 0)
-        board.put(parts)
+        self._put(*parts.values())
 
     def _read(self, c: int, coming: Tokens | None = None, start: int = 0) -> Reading:
         board = self.board
@@ -197,7 +224,7 @@ class Columns:
                 float(np.minimum(gaps, np.quantile(gaps, 0.9)).mean() or gaps.mean()) if len(gaps) else 0.0
             )
             return Reading(MEAN, unit=usual or 1.0)
-        signals = board.all.signals[board.all.span(c)]
+        signals = self.signals(c)
         known = signals["key"][signals["role"] == VALUE]
         if self.kind(c) == MANY:
             known = known[:0]
@@ -223,7 +250,7 @@ class Columns:
         track.learned_from, track.calm_from = start, max(track.calm_from, start)
         track.resolution = reading.resolution
         self._plan(c, reading.kind)
-        part = board.replay(Signals.of(c, reading, board.tokens(c, start), start), c, start)
+        part = board.replay(Signals.of(c, reading, board.tokens(c, start), start), start)
         part.signals["muted_until"] = FOR_GOOD * track.is_in_incident
         return part
 
@@ -260,7 +287,7 @@ class Columns:
                 is_young and is_calm and reading.kind != CATEGORY and not due
             ):
                 parts[c] = self._lay_out(c, reading, track.learned_from)
-        board.put(parts)
+        self._put(*parts.values())
         return set(parts)
 
     def restart(self, c: int, start: int, *, if_other: bool = False) -> bool:
@@ -268,7 +295,7 @@ class Columns:
         if not (self.board.tokens(c, start) != MISSING).any():
             return False
         if is_due := not if_other or self._read(c).kind != self.kind(c) or self.kind(c) == MANY:
-            self.board.put({c: self._lay_out(c, self._read(c, start=start), start)})
+            self._put(self._lay_out(c, self._read(c, start=start), start))
         return is_due
 
     def adopt(self, fit: Fit) -> None:
@@ -289,24 +316,29 @@ class Columns:
         is_same = old_ids == fit.ids and np.mean(board.ring[places, LABEL] == labels) >= _SAME_LABELS
         board.ring[places, LABEL], board.ring[places, FIT] = labels, of_numbers(leads)
         board.odd[places, FIRST_SLOT:] = self.is_odd[lanes[:, None], codes]
-        self.restart_clusters(self.tracks[FIT].calm_from, keep_labels=is_same)
+        start = max(self.tracks[FIT].calm_from, board.oldest)
+        if self.kind(FIT) == IGNORED:
+            board.put(self._lay_out(FIT, Reading(MEAN), start))
+        if not is_same:
+            board.put(self._lay_out(LABEL, Reading(CATEGORY, of_numbers(np.arange(fit.n_lanes))), start))
+        self.restart_clusters(start, keep_labels=True)
 
     def restart_clusters(self, start: int, *, keep_labels: bool = False) -> None:
         """Learn the labels, the fit and the odd values afresh from the rows since `start`."""
         if not self.ids:
             return
         board, start = self.board, max(start, self.board.oldest)
-        lanes = Reading(CATEGORY, of_numbers(np.arange(len(self.ids) + 1)))
-        parts = {FIT: self._lay_out(FIT, Reading(MEAN), start)}
-        board.put(parts if keep_labels else parts | {LABEL: self._lay_out(LABEL, lanes, start)})
-        everything = board.all
-        fresh = board.replay(everything.blank_copy(start), 0, start)
-        is_odd = everything.signals["role"] == ODD
-        fresh.signals["muted_until"] = everything.signals["muted_until"]
-        everything.signals[is_odd], everything.table[:, is_odd] = (
-            fresh.signals[is_odd],
-            fresh.table[:, is_odd],
-        )
+        everything, restarted = board.all, [FIT] if keep_labels else [FIT, LABEL]
+        for c in restarted:
+            self.tracks[c].learned_from, self.tracks[c].calm_from = (
+                start,
+                max(self.tracks[c].calm_from, start),
+            )
+        fresh, is_odd = board.replay(everything.blank_copy(start), start), everything.signals["role"] == ODD
+        fresh.signals["muted_until"][is_odd] = everything.signals["muted_until"][is_odd]
+        places = np.append(np.flatnonzero(is_odd), everything.places(restarted))
+        everything.overwrite(places, fresh.signals.take(places), fresh.table.take(places, axis=1))
+        self.measure_stickiness()
 
     def do_clusters_mingle(self, stop: int, leeway: float = 1.0) -> bool:
         """Whether labels changed often before the row `stop`. If not, the ring is too short to know their swings."""

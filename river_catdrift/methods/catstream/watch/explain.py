@@ -12,7 +12,8 @@ from ....core.values import Interval
 from ....evolution import Finding
 from ....evolution.findings import What
 from .alarms import Alarm
-from .change import Move
+from .board import History
+from .change import Move, place_of
 from .columns import Columns
 from .hours import usual_range
 from .layout import (
@@ -33,6 +34,8 @@ from .layout import (
     VALUE,
 )
 
+Span = tuple[int, int]
+
 _ENOUGH_BEFORE = RING // 4  # rows of the ring, without which the figure before goes further back
 _SHOWN = 0.5  # of a move, at least, must lie between its two figures
 
@@ -41,27 +44,29 @@ def findings_of(
     columns: Columns, moves: dict[int, Move], onset: int, alarms: list[Alarm]
 ) -> dict[int, Finding]:
     fired = {alarm.c: alarm for alarm in alarms if not alarm.is_of_clusters}
-    return {
-        c: found for c, move in moves.items() if (found := _finding(columns, c, move, onset, fired.get(c)))
-    }
+    histories = columns.histories(list(moves))
+    findings = {c: _finding(columns, c, histories[c], move, onset, fired.get(c)) for c, move in moves.items()}
+    return {c: found for c, found in findings.items() if found}
 
 
-def _finding(columns: Columns, c: int, move: Move, onset: int, alarm: Alarm | None) -> Finding | None:
+def _finding(
+    columns: Columns, c: int, history: History, move: Move, onset: int, alarm: Alarm | None
+) -> Finding | None:
     """A move since `onset`, against the calm rows before it. None if those rows don't show it."""
-    board, history, signals = columns.board, columns.history(c), columns.part(c).signals
+    board, signals = columns.board, history.signals
     first, s = int(history.edges[0]), move.place_in(signals) or 0
     onset = history.edge_from(max(onset, first + 1))
     if onset >= board.n_rows:
         return None
-    after, now = (onset, board.n_rows), history.mean(onset, board.n_rows)[s]
+    after, now = (onset, board.n_rows), history.mean(onset, board.n_rows, s)
 
     def shows(start: int) -> bool:
-        return start < onset and (now - history.mean(start, onset)[s]) / (now - move.usual or 1) > _SHOWN
+        return start < onset and (now - history.mean(start, onset, s)) / (now - move.usual or 1) > _SHOWN
 
     # Rows of the ring give a number's range too.
     near = history.edge_from(board.oldest + 1) if first < board.oldest else first
     start = near if onset - near >= _ENOUGH_BEFORE and shows(near) else first
-    found = figures(columns, c, move, (start, onset), after)
+    found = figures(columns, c, move, (start, onset), after, history)
     if alarm and alarm.baseline and not _is_far_out(found):
         return figures(columns, c, move, (alarm.baseline[0], onset), after)  # only its speed is news
     if move.role == VALUE and signals[s]["first_row"] >= onset and found.before == 0:
@@ -78,9 +83,11 @@ def _is_far_out(found: Finding) -> bool:
     return max(found.latest - high, low - found.latest) > (high - low) / 4
 
 
-def figures(columns: Columns, c: int, move: Move, before: tuple[int, int], after: tuple[int, int]) -> Finding:
+def figures(
+    columns: Columns, c: int, move: Move, before: Span, after: Span, history: History | None = None
+) -> Finding:
     """What a move's signal measures, in two spans of rows."""
-    board, part, kind = columns.board, columns.part(c), columns.kind(c)
+    board, kind, history = columns.board, columns.kind(c), history or columns.board.history([c], before[0])
     if before[0] == board.oldest < before[1] - 1:  # that row has no step
         before = before[0] + 1, before[1]
     in_ring = before[0] >= board.oldest
@@ -96,18 +103,16 @@ def figures(columns: Columns, c: int, move: Move, before: tuple[int, int], after
         is_stuck = (role == SAME) == (move.direction > 0)
         what, role, key = "stuck" if is_stuck else "flapping", CHANGED, 0
         value = columns.spell(c, int(latest[0])) if len(latest) > 1 and (latest == latest[0]).all() else None
-    history, s = board.history(c, before[0]), replace(move, role=role, key=key).place_in(part.signals)
-    means = (
-        [0.0, 0.0]
-        if s is None
-        else [float(part.in_units(history.mean(*span))[s]) for span in (before, after)]
-    )
+    means = [0.0, 0.0]
+    if (s := place_of(history.signals, role, key)) is not None:
+        origin, unit = history.signals[s]["origin"], history.signals[s]["unit"]
+        means = [float(origin + unit * history.mean(*span, s)) for span in (before, after)]
     if role == VALUE:
         value = columns.spell(c, key)
         if s is None:
             means = [float(np.mean(board.tokens(c, *span) == key)) for span in (before, after)]
     elif role == PAIR:
-        values = part.signals[part.signals["role"] == VALUE]
+        values = history.signals[history.signals["role"] == VALUE]
         tokens = dict(values[["id", "key"]].tolist())
         what, value = "order", tuple(columns.spell(c, tokens[id]) for id in divmod(key, PAIR_BASE))
     elif role in (ABSENT, NOVEL, STEP):

@@ -1,15 +1,12 @@
-"""A change from its alarm to its end: either the stream recovers, or the change becomes the new normal.
-
-While an incident is open its columns raise no alarm but go on learning, and what they knew before is kept aside.
-"""
+"""A change from its alarm to its end: either the stream recovers, or the change becomes the new normal."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....core.state import stored
 from ....evolution import Finding
@@ -17,12 +14,14 @@ from ..parameters import CLEAN_BREAK, LASTING, PATIENCE, SEPARATE, STEADY_ROWS, 
 from .alarms import Alarm
 from .chance import row_variance
 from .change import Move, Profile
-from .columns import FOR_GOOD, Columns
+from .columns import Columns
+from .cover import Cover, learn, restored
 from .explain import figures
-from .layout import ABSENT, BY_HOURS, CATEGORY, MEAN_NOW, ODD, ROWS, SAME, TICK, VALUE
+from .layout import BY_HOURS, CATEGORY, MEAN_NOW, ODD, ROWS, TICK, VALUE
 from .onset import find_end, split_score
 from .signals import Signals
 from .together import have_shares_moved
+from .usual import move_to
 
 _BACK = 5.0  # log odds
 _CLEAREST = 8
@@ -52,23 +51,8 @@ class Incident:
     before: Profile = field(default_factory=dict)
     after: Profile = field(default_factory=dict)
     moves: list[Move] = field(default_factory=list)
-    saved: dict[Hashable, Signals] = field(default_factory=dict)  # by attribute, as they were before
+    cover: Cover = field(default_factory=Cover)
     next_check: int = 0
-
-    def cover(self, columns: Columns, c: int) -> None:
-        """Keep a column's past aside, and mute it. It can still go missing or stick, unless that is the change."""
-        board, track, part = columns.board, columns.tracks[c], columns.part(c)
-        signals = board.all.signals[board.all.span(c)]
-        if track.is_in_incident:
-            signals["muted_until"] = FOR_GOOD
-            return
-        history = columns.history(c)
-        start = history.edge_from(self.onset)
-        after = history.mean(start, board.n_rows)
-        part.forget_since(start, board.n_rows, after * (board.n_rows - start))
-        self.saved[columns.name(c)], track.is_in_incident = part, True
-        is_other_fault = np.isin(signals["role"], (ABSENT, SAME)) & (after <= part.table[MEAN_NOW] + 0.01)
-        signals["muted_until"][~is_other_fault] = FOR_GOOD
 
     def heading(self, *, clearest: bool = False) -> Profile:
         """How far each signal has moved, or only those of the `clearest` few columns."""
@@ -81,9 +65,6 @@ class Incident:
             key: move for key in keys if key in self.before and (move := self.after[key] - self.before[key])
         }
 
-    def covered(self, columns: Columns) -> dict[int, Signals]:
-        return {c: part for name, part in self.saved.items() if (c := columns.find(name)) is not None}
-
     def explains(self, columns: Columns, alarm: Alarm) -> bool:
         """Whether an alarm can be put down to this change."""
         board, onset = columns.board, alarm.onset.row
@@ -91,14 +72,13 @@ class Incident:
             return (
                 alarm.how != BY_HOURS
                 or onset >= self.onset - _TOGETHER
-                or columns.name(alarm.c) in self.saved
+                or columns.name(alarm.c) in self.cover.names
             )
         is_sudden = alarm.is_new_value or alarm.baseline or alarm.how == BY_HOURS
-        if is_sudden and columns.name(alarm.c) not in self.saved:
+        if is_sudden and columns.name(alarm.c) not in self.cover.names:
             return False
-        part, start = columns.part(alarm.c), max(self.onset, board.oldest)
-        series = board.trace(part, alarm.c, start)[:, alarm.s]
-        return split_score(series, onset - start, bool(part.signals[alarm.s]["is_flag"])) < SEPARATE
+        start, is_flag = max(self.onset, board.oldest), bool(columns.signals(alarm.c)[alarm.s]["is_flag"])
+        return split_score(board.trace_of([alarm.c], start)[:, alarm.s], onset - start, is_flag) < SEPARATE
 
     def plan(self, n_rows: int) -> None:
         """When to look again. A mixture can wait, as its labels raise an alarm when it moves."""
@@ -117,27 +97,28 @@ class Incident:
         board, c = columns.board, columns.find(move.attribute)
         if c is None:  # an attribute that came just once
             return self.row + 1, math.inf
-        part, start = columns.part(c), max(self.onset, board.oldest)
-        if (s := move.place_in(part.signals)) is None or move.role == ODD:
+        signals, start = columns.signals(c), max(self.onset, board.oldest)
+        if (s := move.place_in(signals)) is None or move.role == ODD:
             return board.n_rows, 0.0
-        series = board.trace(part, c, start)[:, s]
-        length, odds = find_end(series, move.usual, move.direction, bool(part.signals[s]["is_flag"]))
+        trace, is_flag = board.trace_of([c], start), bool(signals[s]["is_flag"])
+        length, odds = find_end(trace, s, move.usual, float(move.direction), is_flag)
         return start + length, odds
 
     def end(self, columns: Columns) -> tuple[int, float]:
         """The same for the incident, which lasts while any of its clearest moves does."""
-        lead = self.moves[0]
-        clearest = [lead, *(move for move in self.moves[1:4] if abs(move.strength) >= abs(lead.strength) / 2)]
-        ends = [self.end_of(columns, move) for move in clearest]
-        return max(end for end, _ in ends), min(odds for _, odds in ends)
+        end, odds = 0, math.inf
+        for move in self.moves[:4]:
+            if end < columns.board.n_rows and abs(move.strength) >= abs(self.moves[0].strength) / 2:
+                own_end, own_odds = self.end_of(columns, move)
+                end, odds = max(end, own_end), min(odds, own_odds)
+        return end, odds
 
     def is_over(self, columns: Columns, end: int, odds: float) -> bool:
         """Whether the leading signal has been back for long enough, and all columns that moved look as they did."""
         board = columns.board
         n_back = board.n_rows - end
         # What took long to show, or comes in runs, takes as long to show that it is gone.
-        lead = self.saved.get(self.moves[0].attribute)
-        in_runs = 0 if lead is None else _RUNS_BACK * min(lead.signals["stickiness"][0], STICKIEST)
+        in_runs = _RUNS_BACK * min(self.cover.stickiness(self.moves[0].attribute), STICKIEST)
         patience = max(PATIENCE, min(end - self.onset, LASTING) // 4, (self.row - self.onset) // 2, in_runs)
         if odds < _BACK or n_back < patience:
             return False
@@ -148,19 +129,21 @@ class Incident:
             and not have_shares_moved(columns, self.onset, end)
         ):
             return False
-        moved = {move.attribute for move in self.moves}
-        return all(
-            self._looks_usual(columns, c, saved, end + n_back // 4)
-            for c, saved in self.covered(columns).items()
-            if columns.name(c) in moved
-        )
+        moved = self.cover.saved(columns, {move.attribute for move in self.moves})
+        return bool(self._look_usual(columns, moved, end + n_back // 4).all())
 
-    def _looks_usual(self, columns: Columns, c: int, saved: Signals, start: int) -> bool:
-        trace, table = columns.board.trace(saved, c, start), saved.table[[MEAN_NOW, ROWS]].astype(float)
-        strengths = np.abs(saved.supports(table[0], table[1], trace.mean(axis=0), len(trace)))
-        lead = self.moves[0].place_in(saved.signals) if columns.name(c) == self.moves[0].attribute else None
-        is_lead_back = lead is None or strengths[lead] < SUPPORT / 3
-        return is_lead_back and bool(strengths[saved.signals["role"] != ODD].max() < SUPPORT)
+    def _look_usual(self, columns: Columns, saved: Signals, start: int) -> NDArray[np.bool_]:
+        """Whether each of some columns is as it was, in the rows since `start`."""
+        trace, (usual, n_rows) = (
+            columns.board.trace(saved, start),
+            saved.table[[MEAN_NOW, ROWS]].astype(float),
+        )
+        strengths = np.abs(saved.supports(usual, n_rows, trace.mean(axis=0, dtype=float), len(trace)))
+        if (c := columns.find(self.moves[0].attribute)) in saved.sources:
+            span = saved.span(saved.sources.index(c))
+            if (lead := self.moves[0].place_in(saved.signals[span])) is not None:
+                strengths[span][lead] *= 3
+        return saved.highest(strengths * (saved.signals["role"] != ODD)) < SUPPORT
 
     def findings_of_return(self, columns: Columns, end: int) -> tuple[Finding, ...]:
         board = columns.board
@@ -172,77 +155,55 @@ class Incident:
 
     def recover(self, columns: Columns, end: int, *, is_rare: bool) -> None:
         """Go on with what was usual before, or else with this incident as a part of that."""
-        parts = {}
-        for c, saved in self.covered(columns).items():
-            parts[c] = self._restored(columns, c, saved) if is_rare else self._learned(columns, c)
-            columns.tracks[c].calm_from, columns.tracks[c].is_in_incident = end, False
-        columns.board.put(parts)
+        saved = self.cover.lift(columns, self.onset, end)
+        if is_rare:
+            columns.board.put_back(restored(columns, saved))
+        else:
+            learn(columns, saved.sources, self.onset)
 
     def settle(self, columns: Columns, stop: int | None, *, is_learned: bool) -> None:
         """Make this, up to the row `stop`, the new normal.
 
         A column moves to its new level if it has one, and else widens its range.
         """
-        board, parts = columns.board, {}
-        moves = {move.attribute: move for move in reversed(self.moves)}
+        board = columns.board
         start = max(self.onset, min(self.row, (stop or board.n_rows) - LASTING // 2), board.oldest)
-        categories = {}  # a mixture's are many, and move in one go
-        for c, saved in self.covered(columns).items():
-            track, move = columns.tracks[c], moves.get(columns.name(c))
-            track.calm_from, track.is_in_incident = start, False
-            end, odds = self.end_of(columns, move) if move and not self.is_of_mixture else (0, 0.0)
-            is_back = odds > _BACK and board.n_rows - end > LASTING // 4
-            if is_learned:
-                parts[c] = self._learned(columns, c)
-            elif is_back and self._looks_usual(columns, c, saved, end):
-                parts[c], track.calm_from = self._restored(columns, c, saved), end
-            elif self.is_of_mixture and columns.kind(c) == CATEGORY:
-                categories[c] = self._restored(columns, c, saved)
-            elif columns.restart(c, start, if_other=True):
-                continue
-            elif (
-                self.is_of_mixture
-                or columns.kind(c) == CATEGORY
-                or not self._looks_usual(columns, c, saved, (start + board.n_rows) // 2)
-            ):
-                parts[c] = self._moved(columns, c, saved, start, stop)
-            else:
-                parts[c] = self._learned(columns, c)
-        if categories:
-            together = Signals.joined(list(categories.values()))
-            trace = np.hstack([board.trace(part, c, start) for c, part in categories.items()])
-            together.move_to(trace[: stop and stop - start], board.n_rows)
-            together.add_rows(trace[stop - start if stop else len(trace) :])
-            parts |= {c: together.cut(at, at + 1) for at, c in enumerate(categories)}
-        board.put(parts)
+        saved = self.cover.lift(columns, self.onset, start)
+        has_moved = np.full(len(saved.columns), not is_learned)
+        if not is_learned and not self.is_of_mixture:
+            away = [
+                at
+                for at in range(len(saved.columns))
+                if not self._settle_apart(columns, saved.take([at]), start)
+            ]
+            saved = saved.take(away)
+            has_moved = self._have_new_levels(columns, saved, start)
+        learn(columns, saved.columns["source"][~has_moved].tolist(), self.onset)
+        if has_moved.any():
+            some = restored(columns, saved.take(np.flatnonzero(has_moved).tolist()))
+            move_to(some, board.trace(some, start), (stop or board.n_rows) - start, board.n_rows)
+            board.put_back(some)
 
-    def _restored(self, columns: Columns, c: int, saved: Signals) -> Signals:
-        if saved.columns["kind"] != columns.kind(c):
-            return self._learned(columns, c)
-        part = columns.part(c)
-        part.take_past(saved, columns.board.n_rows)
-        return part
+    def _settle_apart(self, columns: Columns, saved: Signals, start: int) -> bool:
+        """Deal with a column that has come back while others stay away, or that now holds another kind of value."""
+        board, c = columns.board, saved.sources[0]
+        move = next((move for move in self.moves if move.attribute == columns.name(c)), None)
+        end, odds = self.end_of(columns, move) if move else (0, 0.0)
+        if odds > _BACK and board.n_rows - end > LASTING // 4 and self._look_usual(columns, saved, end)[0]:
+            board.put_back(restored(columns, saved))
+            columns.tracks[c].calm_from = end
+            return True
+        return columns.restart(c, start, if_other=True)
 
-    def _moved(self, columns: Columns, c: int, saved: Signals, start: int, stop: int | None) -> Signals:
-        part = self._restored(columns, c, saved)
-        trace = columns.board.trace(part, c, start)
-        kept = trace[: stop and stop - start]
-        late, (usual, n_rows) = (
-            trace[len(trace) // 2 :].mean(axis=0),
-            part.table[[MEAN_NOW, ROWS]].astype(float),
-        )
-        spreads = np.sqrt(list(map(row_variance, part.signals, usual, n_rows)))
+    def _have_new_levels(self, columns: Columns, saved: Signals, start: int) -> NDArray[np.bool_]:
+        """Whether each column has broken clean away, or is so steady that it can be learned from these rows."""
+        board, some = columns.board, restored(columns, saved)
+        middle, roles = (start + board.n_rows) // 2, some.signals["role"]
+        usual, n_rows = some.table[[MEAN_NOW, ROWS]].astype(float)
+        gaps = np.abs(board.trace(some, middle).mean(axis=0, dtype=float) - usual)
+        spreads = np.sqrt(list(map(row_variance, some.signals, usual, n_rows)))
         # A value that comes for long spells may just be having a longer one.
-        may_break = (part.signals["role"] != ODD) & ((part.signals["role"] != VALUE) | (usual == 0))
-        is_clean_break = (np.abs(late - usual) > CLEAN_BREAK * spreads + 1e-6)[may_break].any()
-        if not (is_clean_break or self.is_of_mixture or saved.longest_swing() <= STEADY_ROWS):
-            return self._learned(columns, c)
-        part.move_to(kept, columns.board.n_rows)
-        part.add_rows(trace[len(kept) :])
-        return part
-
-    def _learned(self, columns: Columns, c: int) -> Signals:
-        board, part = columns.board, columns.part(c)
-        part.listen(board.n_rows)
-        part.widen(board.trace(part, c, max(self.onset, board.oldest)))
-        return part
+        may_break = (roles != ODD) & ((roles != VALUE) | (usual == 0))
+        is_clean_break = some.highest(may_break & (gaps > CLEAN_BREAK * spreads + 1e-6)) > 0
+        is_away = (saved.columns["kind"] == CATEGORY) | ~self._look_usual(columns, saved, middle)
+        return is_away & (is_clean_break | (saved.longest_swings() <= STEADY_ROWS))  # type: ignore[no-any-return]

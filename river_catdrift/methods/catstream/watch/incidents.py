@@ -107,7 +107,7 @@ class Incidents:
                 incident.moves.append(Change(columns, alarm.onset.row).move(alarm.c, alarm))
             elif judge_again(columns, alarm):  # it may yet prove to be a change of its own
                 return True
-            incident.cover(columns, alarm.c)
+            incident.cover.add(columns, [alarm.c], incident.onset)
             return True
         return False
 
@@ -128,15 +128,14 @@ class Incidents:
             calm_from=columns.tracks[LABEL].calm_from,
             may_be_of_mixture=columns.do_clusters_mingle(change.onset, 1 / 8),
         )
-        is_independent = columns.part(next(iter(moves))).longest_swing() < INDEPENDENT
+        is_independent = columns.part(next(iter(moves))).longest_swings()[0] < INDEPENDENT
         is_one_of_many = (
             lead.is_new_value and lead.n_rows > 1 and board.head["strays"][0] >= board.n_rows // 4
         )
         incident.is_exceptional = lead.how != BY_HOURS and not is_one_of_many
         incident.is_clear = lead.is_new_value or abs(lead.by) >= 2 or is_independent
         incident.before, incident.after = change.profiles(moves, list(moves))
-        for c in moves:
-            incident.cover(columns, c)
+        incident.cover.add(columns, list(moves), incident.onset)
         if lead.is_of_clusters or self._may_move_mixture(incident):
             self._cover_mixture(incident, change, is_sure=lead.is_of_clusters)
         incident.plan(board.n_rows)
@@ -151,17 +150,17 @@ class Incidents:
         """When the clusters' shares move, every column that tells them apart does, though few show it at once."""
         columns, everything = self.columns, self.columns.board.all
         watched = columns.watched()
-        n_moved = sum(np.abs(change.strengths[everything.span(c)]).max() >= SUPPORT for c in watched)
+        n_moved = np.count_nonzero(everything.highest(np.abs(change.strengths))[watched] >= SUPPORT)
         if not incident.may_be_of_mixture or not (is_sure or n_moved > 1):
             return
         others = [c for c in watched if not columns.tracks[c].is_in_incident]
-        longest = {c: 2 * STEADY_ROWS if columns.kind(c) == CATEGORY else INDEPENDENT for c in others}
-        steady = [c for c in others if columns.part(c).longest_swing() <= longest[c]]
+        longest = np.where(everything.columns["kind"] == CATEGORY, 2 * STEADY_ROWS, INDEPENDENT)
+        is_steady = everything.longest_swings() <= longest
+        steady = [c for c in others if is_steady[c]]
         # Rows that are drawn afresh from the clusters may have a few other columns beside them.
         n_allowed = len(watched) / 4 * columns.do_clusters_mingle(incident.onset)
         incident.is_of_mixture = incident.may_be_of_mixture = len(others) - len(steady) <= n_allowed
-        for c in steady if incident.is_of_mixture else ():
-            incident.cover(columns, c)
+        incident.cover.add(columns, steady * incident.is_of_mixture, incident.onset)
         before, after = change.profiles({}, steady * incident.is_of_mixture)
         incident.before, incident.after = before | incident.before, after | incident.after
 
@@ -219,7 +218,7 @@ class Incidents:
     def _settle(self, incident: Incident, stop: int | None = None) -> None:
         columns = self.columns
         if stop is None:
-            covered = list(incident.covered(columns))
+            covered = incident.cover.places(columns)
             incident.after |= Change(columns, incident.onset).profiles({}, covered)[1]
         if incident.number:
             self.past.note_lasting(incident, columns.slots)

@@ -115,21 +115,9 @@ def _take(
     ring[place, LABEL], ring[place, FIT] = token_of(float(lane)), token_of(lead)
     ring[place, GAP] = token_of(gap) if gap == gap else MISSING
     # Constants would make Numba compile the loop once more, just for them.
-    no_trace, first, is_live = sums[:0], int(np.int64(LABEL)), bool(np.bool_(True))
+    no_trace, is_live = sums[:0], bool(np.bool_(True))
     if row >= head.read_from and not scan(
-        heads,
-        columns,
-        signals,
-        table,
-        sums,
-        ring,
-        odd,
-        row,
-        row + 1,
-        first,
-        len(columns),
-        is_live,
-        no_trace,
+        heads, columns, signals, table, sums, ring, odd, row, row + 1, is_live, no_trace
     ):
         return True
     if row % CHUNK == 0:

@@ -97,4 +97,4 @@ def _add_known(columns: Columns, c: int, values: Tokens, habit: dict[str, Any] |
             by_hour(part.table)[:, [HOUR_HIGH, HOUR_YOUNG_HIGH], s] = high[:, None]
             signal["first_hour"], signal["n_hours"] = habit["since"], 24 * HABIT_DAYS
             signal["active_hours"] = HABIT_DAYS * np.count_nonzero(high > 0)
-    columns.board.put({c: part})
+    columns.board.put(part)

@@ -69,6 +69,7 @@ HEAD = np.dtype(
 
 COLUMN = np.dtype(
     [
+        ("source", "i4"),  # its place in the ring
         ("kind", "i4"),
         ("first", "i4"),  # its signals lie from here to `end`
         ("values", "i4"),

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import rel_entr
 
+from ....core.compiled import compiled
 from ....core.counts import Floats
 from .board import History
-from .layout import RING
+from .chance import divergence
+from .layout import RING, Table
 
 _RAMP_ROWS, _RAMP_LEAD = 64, 1.02  # a ramp is at least this long, and explains this much more than a step
 _RAREST = 1e-5  # of shares
@@ -25,7 +28,7 @@ class Onset:
 def find_onset(history: History, s: int, usual: float, is_flag: bool, direction: float, reach: int) -> Onset:
     """The likeliest start, within the last `reach` rows, of a step or a ramp away from the `usual` mean."""
     edges = history.edges[history.edges >= history.edges[-1] - reach]
-    sums, sizes = history.sums[len(history.sums) + 1 - len(edges) :, s], np.diff(edges)
+    sums, sizes = history.sums[len(history.sums) + 1 - len(edges) :, s].astype(float), np.diff(edges)
     starts, lengths = edges[:-1], edges[-1] - edges[:-1]
     offsets = (sums - usual * sizes) * direction
     since = _from_each(offsets)
@@ -58,37 +61,53 @@ def find_onset_of_mix(history: History, lanes: NDArray[np.bool_], usual: Floats,
 
 def split_score(series: Floats, n_before: int, is_flag: bool) -> float:
     """The squared z of the difference between a series' first rows and the rest, if rows were independent."""
-    before, after = series[:n_before], series[n_before:]
+    before, after = series[:n_before].astype(float), series[n_before:].astype(float)
     if not len(before) or not len(after):
         return 0.0
     if is_flag:
-        return 2 * sum(len(part) * float(_divergence(part.mean(), series.mean())) for part in (before, after))
+        return 2 * sum(
+            len(part) * float(_divergence(part.mean(), series.mean(dtype=float))) for part in (before, after)
+        )
     variance = (before.var() * len(before) + after.var() * len(after)) / len(series)
     return float(
         (after.mean() - before.mean()) ** 2 / (variance + 1e-12) / (1 / len(before) + 1 / len(after))
     )
 
 
-def find_end(series: Floats, usual: float, direction: float, is_flag: bool) -> tuple[int, float]:
-    """How many of a series' rows were away from `usual`, and the log odds that the rest are back rather than away."""
-    offsets, lengths = (series - usual) * direction, np.arange(1, len(series) + 1)
-    sums = offsets.cumsum()
-    if is_flag:
-        usual = min(max(usual, _RAREST), 1 - _RAREST)
-        end = int(((sums > 0) * lengths * _divergence(series.cumsum() / lengths, usual)).argmax()) + 1
-    else:
-        end = int((np.maximum(sums, 0) ** 2 / lengths).argmax()) + 1
+@compiled
+def find_end(trace: Table, s: int, usual: float, direction: float, is_flag: bool) -> tuple[int, float]:
+    """How many of a signal's rows were away from `usual`, and the log odds that the rest are back rather than away."""
+    n_rows, share = len(trace), min(max(usual, _RAREST), 1 - _RAREST)
+    end, best, total, move = 1, -1.0, 0.0, 0.0
+    for n in range(1, n_rows + 1):
+        total += trace[n - 1, s]
+        offset = (total / n - usual) * direction
+        score = n * (offset > 0) * (divergence(total / n, share) if is_flag else offset**2)
+        if score > best:
+            end, best, move = n, score, offset
     # Whatever is nearer to how it was then than to what is usual still belongs to it.
-    end = max(end, len(series) - int((sums - lengths * sums[end - 1] / end / 2)[::-1].argmax()))
-    away, rest = series[:end].mean(), series[end:]
-    if not len(rest):
+    best, total = -math.inf, 0.0
+    for n in range(1, n_rows + 1):
+        total += (trace[n - 1, s] - usual) * direction - move / 2
+        if total >= best:
+            end, best = max(end, n), total
+    if end == n_rows:
         return end, 0.0
+    away, rest, variance = 0.0, 0.0, 0.0
+    for row in range(end):
+        away += trace[row, s] / end
+    for row in range(end, n_rows):
+        rest += trace[row, s] / (n_rows - end)
+    for row in range(end, n_rows):
+        variance += (trace[row, s] - rest) ** 2 / (n_rows - end)
     away = (away + usual) / 2  # the rows that raise an alarm overstate the change
     if is_flag:
-        away, usual = (min(max(share, 1e-3), 1 - 1e-3) for share in (away, usual))
-        return end, len(rest) * float(_divergence(rest.mean(), away) - _divergence(rest.mean(), usual))
-    gain = (rest.mean() - away) ** 2 - (rest.mean() - usual) ** 2
-    return end, float(len(rest) * gain / (2 * rest.var() + 1e-12))
+        gain = divergence(rest, min(max(away, 1e-3), 1 - 1e-3)) - divergence(
+            rest, min(max(usual, 1e-3), 1 - 1e-3)
+        )
+    else:
+        gain = ((rest - away) ** 2 - (rest - usual) ** 2) / (2 * variance + 1e-12)
+    return end, (n_rows - end) * gain
 
 
 def _from_each(values: Floats) -> Floats:

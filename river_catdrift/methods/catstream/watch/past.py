@@ -54,8 +54,11 @@ class Past:
 
     def _first(self, incident: Incident, n_after: int) -> int:
         moves = incident.heading(clearest=True)
+        shares = {key: mean for key, mean in incident.after.items() if key[1] not in (LEVEL, STEP)}
         misfits = [
-            (_misfit(visit, incident.after, moves, n_after), visit.first) for visit in self.visits if moves
+            (_misfit(visit, incident.after, shares, moves, n_after), visit.first)
+            for visit in self.visits
+            if moves
         ]
         misfit, first = min(misfits, default=(math.inf, 0))
         return first if misfit <= SUPPORT + math.log(len(incident.after) + 1) else incident.onset
@@ -73,13 +76,13 @@ class Past:
         first, onset, time = self.regimes.get(incident.moves[0].attribute, (0, 0, None))
         self._note(Visit(first, onset, time, incident.onset - onset, incident.before, False))
         self.regimes = {name: regime for name, regime in self.regimes.items() if name in attributes}
-        self.regimes |= dict.fromkeys(incident.saved, (incident.first, incident.onset, incident.time))
+        self.regimes |= dict.fromkeys(incident.cover.names, (incident.first, incident.onset, incident.time))
 
     def _note(self, visit: Visit) -> None:
         self.visits = [*self.visits, visit][-MAX_VISITS:]
 
 
-def _misfit(visit: Visit, after: Profile, moves: Profile, n_after: int) -> float:
+def _misfit(visit: Visit, after: Profile, shares: Profile, moves: Profile, n_after: int) -> float:
     """The squared z of the share that differs most between a visit and an incident, if they are alike at all."""
     if visit.is_brief:
         earlier = {_family(key): move for key, move in visit.profile.items()}
@@ -89,13 +92,9 @@ def _misfit(visit: Visit, after: Profile, moves: Profile, n_after: int) -> float
     gaps = [abs((after[key] - visit.profile.get(key, math.inf)) / move) for key, move in moves.items()]
     if sum(gaps) > _NEAR * len(gaps):
         return math.inf
-    shares = [
-        (after[key], visit.profile[key])
-        for key in after.keys() & visit.profile.keys()
-        if key[1] not in (LEVEL, STEP)
-    ]
-    angles = np.arcsin(np.sqrt(np.clip(np.reshape(shares, (-1, 2)), 0, 1)))
-    angle = float(np.abs(angles[:, 0] - angles[:, 1]).max(initial=0))
+    earlier = np.fromiter(map(visit.profile.get, shares, shares.values()), float, len(shares))
+    angles = np.arcsin(np.sqrt(np.clip([earlier, np.fromiter(shares.values(), float, len(shares))], 0, 1)))
+    angle = float(np.abs(angles[0] - angles[1]).max(initial=0))
     return 2 * min(n_after, 100) * angle**2
 
 

@@ -59,8 +59,6 @@ def scan(
     odd: Flags,
     start: int,
     stop: int,
-    first_column: int,
-    end_column: int,
     is_live: bool,
     trace: Table,
 ) -> bool:
@@ -70,41 +68,34 @@ def scan(
     no window is learned.
     """
     head = heads[0]
-    first, end = columns[first_column].first, columns[end_column - 1].end
     for row in range(start, stop):
         place, last_place = row % RING, (row - 1) % RING
-        for c in range(first_column, end_column):
-            if not _look_up(columns[c], signals, ring[place, c], row < head.flooded_until) and is_live:
-                head.unknown = c
+        for column in columns:
+            token = ring[place, column.source]
+            if not _look_up(column, signals, token, row < head.flooded_until) and is_live:
+                head.unknown = column.source
                 return False
         is_tested = is_live and row >= head.test_from
         hour, last_hour = ring[place, HOUR], ring[last_place, HOUR]
-        if hour != last_hour and not len(trace) and end_column > FIRST_SLOT:
-            for s in range(columns[max(first_column, FIRST_SLOT)].first, end):
-                head.has_fired |= close_hour(
-                    signals[s], table, s, last_hour, hour, row, head.odd_hours if is_tested else np.inf
-                )
-        for c in range(first_column, end_column):
-            column = columns[c]
+        if hour != last_hour and not len(trace):
+            fewest = head.odd_hours if is_tested else np.inf
+            for column in columns:
+                for s in range(column.first, column.end * (column.source >= FIRST_SLOT)):
+                    head.has_fired |= close_hour(signals[s], table, s, last_hour, hour, row, fewest)
+        for column in columns:
+            c = column.source
             if column.kind == MEAN:
                 observe_mean(column, signals, table, ring[place, c], c == GAP)
             elif column.kind > IGNORED:
                 table[OPEN, column.first + ODD] += odd[place, c]
                 _observe(head, column, signals, table, ring, row, c, is_tested)
         if len(trace):
-            for s in range(first, end):
-                trace[row - start, s - first], table[OPEN, s] = table[OPEN, s], 0
+            for s in range(np.uint64(0), np.uint64(len(signals))):
+                trace[row - start, s], table[OPEN, s] = table[OPEN, s], 0
         elif (row + 1) % TICK == 0:
+            labels = columns[LABEL * is_live]
             head.has_fired |= tick(
-                signals,
-                table,
-                sums,
-                first,
-                end,
-                row + 1,
-                head.surprise * is_tested,
-                columns[LABEL],
-                head.mix_surprise,
+                signals, table, sums, row + 1, head.surprise * is_tested, labels, head.mix_surprise
             )
     return True
 

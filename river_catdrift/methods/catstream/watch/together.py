@@ -33,7 +33,7 @@ def have_shares_moved(columns: Columns, start: int, onset: int) -> bool:
     )
     singly = g_statistic(*(np.stack([part, part.sum() - part], axis=1) for part in (before, after))).max()
     together = g_statistic(before, after) - 1.5 * (np.count_nonzero(before + after) - 2)
-    return bool(max(singly, together) >= SUPPORT * (1 + 2 * columns.part(LABEL).signals["stickiness"][0]))
+    return bool(max(singly, together) >= SUPPORT * (1 + 2 * columns.signals(LABEL)["stickiness"][0]))
 
 
 def share_changes(columns: Columns, fit: Fit, onset: int) -> tuple[ShareChange, ...]:
@@ -44,7 +44,7 @@ def share_changes(columns: Columns, fit: Fit, onset: int) -> tuple[ShareChange, 
     first, onset = int(history.edges[0]), history.edge_from(onset)
     if not first < onset < n_rows:
         return ()
-    is_lane = columns.part(LABEL).signals["role"] == VALUE
+    is_lane = columns.signals(LABEL)["role"] == VALUE
     before, after = history.mean(first, onset)[is_lane], history.mean(onset, n_rows)[is_lane]
     moved, ids = np.abs(np.arcsin(after**0.5) - np.arcsin(before**0.5)), [*fit.ids, -1]
     return tuple(
@@ -111,7 +111,7 @@ def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
     # "It no longer goes with" is plainer than its mirror image.
     row, given = np.unravel_index((scores * np.where(shares[1] < shares[0], 1.5, 1)).argmax(), scores.shape)
     c, other = int(owners[suspects[row]]), int(owners[given])
-    swing = max(columns.part(one).longest_swing() for one in (c, other))
+    swing = board.all.take([c, other]).longest_swings().max()
     if scores[row, given] / swing / (1 + 2 * (columns.kind(c) == MEASURE)) < SUPPORT + 2 * math.log(
         scores.size
     ):

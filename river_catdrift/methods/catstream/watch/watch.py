@@ -21,7 +21,8 @@ from .board import Board
 from .columns import FOR_GOOD, Columns
 from .incidents import Incidents
 from .intake import take_row, take_rows
-from .layout import FIRST_SLOT, NO_HOUR
+from .layout import FIRST_SLOT, NO_HOUR, RING
+from .usual import fade, fade_hours
 
 _GENERATION_HOURS = 24 * GENERATION_DAYS
 # Numbers near the limit of a float overflow in figures, which then are infinite and raise no alarm.
@@ -45,7 +46,7 @@ class Watch:
         self.rate = rows_per_false_alarm
         self.generation = n_rows, NO_HOUR  # the row and the hour at which it began
         self.hours_generation = NO_HOUR
-        self.needs_attention = False
+        self.next_measure, self.needs_attention = 0, False
         self._plan()
 
     def _restore(self) -> None:
@@ -103,7 +104,9 @@ class Watch:
         """Keep the signals suited to the columns, and let the old past go."""
         if self._board.n_rows >= self.columns.next_reading():
             self.columns.read_again()
-        self.columns.measure_stickiness()
+        if self._board.n_rows >= self.next_measure:
+            self.columns.measure_stickiness()
+            self.next_measure = self._board.n_rows + min(self._board.n_rows // 8, RING // 4)
         self._forget()
         self._plan()
 
@@ -129,7 +132,6 @@ class Watch:
             return False
         head["unknown"] = -1
         self.columns.admit(c)
-        self.columns.measure_stickiness()
         self._plan()
         return True
 
@@ -137,14 +139,14 @@ class Watch:
         n_rows, hour = self._board.n_rows, int(self._board.head["hour"])
         row_began, hour_began = self.generation
         if not 0 <= hour - self.hours_generation < _GENERATION_HOURS:
-            self._board.all.fade_hours()
+            fade_hours(self._board.all)
             self.hours_generation = hour
         if hour_began == NO_HOUR or hour < hour_began:
             self.generation = row_began, hour_began = row_began, hour
         # With times, a generation is some weeks, unless that is very few rows or very many.
         is_old = hour == NO_HOUR or hour - hour_began >= _GENERATION_HOURS
         if n_rows - row_began >= GENERATION_ROWS * (32 if not is_old else 1 if hour == NO_HOUR else 1 / 8):
-            self._board.all.fade(n_rows)
+            fade(self._board.all)
             self.generation = n_rows, hour
 
     def _plan(self) -> None:

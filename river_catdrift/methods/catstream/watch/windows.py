@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....core.compiled import inner
+from ....core.compiled import inlined, inner
 from .bar import mix_news, note_reach, window_news
 from .chance import normal_bar
 from .layout import (
@@ -48,21 +48,24 @@ def block_row(tier: int, n_rows: int, back: int) -> int:
     return BLOCKS + tier * N_BLOCKS + ((n_rows // TICK >> tier) - back) % N_BLOCKS
 
 
+@inlined
+def _all(table: Table) -> range:
+    """Unsigned indices spare a loop the check for negative ones, which lets it run on vectors."""
+    return range(np.uint64(0), np.uint64(table.shape[1]))
+
+
 @inner
 def tick(
     signals: Records,
     table: Table,
     sums: Table,
-    first: int,
-    end: int,
     n_rows: int,
     surprise: float,
     labels: Any,
     mix_surprise: float,
 ) -> bool:
-    """Close a block of the signals from `first` to `end`, and return whether any fired. `sums` is scratch space."""
-    # Unsigned indices spare the loops a check for negative ones, which lets them run on vectors.
-    span, newest = range(np.uint64(first), np.uint64(end)), block_row(0, n_rows, 0)
+    """Close a block of the signals, and return whether any fired. `sums` is scratch space."""
+    span, newest = _all(table), block_row(0, n_rows, 0)
     for s in span:
         table[newest, s] = table[OPEN, s]
         table[OPEN, s] = 0
@@ -87,7 +90,7 @@ def tick(
             table[whole, s] = table[later, s] + table[earlier, s]
         n_tiers += 1
 
-    for s in range(first, end if n_rows % RING == 0 else first):
+    for s in range(len(signals) * (n_rows % RING == 0)):
         if signals[s].role == LEVEL:
             note_reach(signals[s], table, s)
 
@@ -101,9 +104,9 @@ def tick(
                 block = block_row(tier, n_rows, back)
                 for s in span:
                     sums[window, s] += table[block, s]
-        _learn(table, sums, first, end, length)
+        _learn(table, sums, length)
         if surprise > 0:
-            has_fired |= _test(signals, table, sums, first, end, length, n_rows, surprise)
+            has_fired |= _test(signals, table, sums, length, n_rows, surprise)
             has_fired |= _test_mix(
                 signals, table, sums, labels.values, labels.pairs, length, n_rows, mix_surprise
             )
@@ -145,9 +148,9 @@ def _test_mix(
 
 
 @inner
-def _learn(table: Table, sums: Table, first: int, end: int, length: int) -> None:
+def _learn(table: Table, sums: Table, length: int) -> None:
     """A window is learned once it no longer overlaps the one that is tested."""
-    span, base = range(np.uint64(first), np.uint64(end)), WINDOWS + length * PER_LENGTH
+    span, base = _all(table), WINDOWS + length * PER_LENGTH
     per_row, oldest = np.float32(1 / (TICK << length)), np.float32(2 * TICK << length)
     for s in span:
         sums[1, s] = sums[1, s] * per_row if table[AGE, s] >= oldest else np.float32(np.nan)
@@ -169,13 +172,11 @@ def _test(
     signals: Records,
     table: Table,
     sums: Table,
-    first: int,
-    end: int,
     length: int,
     n_rows: int,
     surprise: float,
 ) -> bool:
-    span, base, width = range(np.uint64(first), np.uint64(end)), WINDOWS + length * PER_LENGTH, TICK << length
+    span, base, width = _all(table), WINDOWS + length * PER_LENGTH, TICK << length
     surprise -= math.log(max(width // 4, TICK))  # so many rows lie between two tests
     # Most windows are so near the mean that nothing more needs working out.
     per_row, near, n_far = np.float32(1 / width), np.float32(normal_bar(surprise) / 3), np.int32(0)
@@ -185,7 +186,7 @@ def _test(
         sums[1, s] = np.float32(is_far & (off != 0) & (table[ROWS, s] >= np.float32(2 * width)))
         n_far += np.int32(sums[1, s])
     has_fired = False
-    for s in range(first, end if n_far else first):
+    for s in range(len(signals) * (n_far > 0)):
         signal = signals[s]
         if not sums[1, s] or n_rows - width < signal.test_from or n_rows < signal.muted_until:
             continue

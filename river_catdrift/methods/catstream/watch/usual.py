@@ -1,0 +1,191 @@
+"""Changing what signals take as usual: leaving an incident out, moving to a new level, and forgetting."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ....core.compiled import compiled
+from ....core.counts import Floats, Labels
+from .chance import row_variance
+from .layout import (
+    AGE,
+    COUNT,
+    COUNTER,
+    HIGH,
+    HOUR_HIGH,
+    HOUR_LATEST,
+    HOUR_LOW,
+    HOUR_YOUNG_HIGH,
+    HOUR_YOUNG_LOW,
+    HOURS,
+    LEVEL,
+    LONG_AGO,
+    LOW,
+    MEAN_NOW,
+    MEASURE,
+    N_LENGTHS,
+    NO_HOUR,
+    OPEN,
+    PER_LENGTH,
+    RING,
+    ROWS,
+    SQUARES,
+    STEP,
+    TICK,
+    TOTAL,
+    WINDOWS,
+    YOUNG_HIGH,
+    YOUNG_LOW,
+    Records,
+    Table,
+    blank,
+    by_hour,
+    by_length,
+)
+from .signals import Signals
+
+_MOMENTS = ("count", "total", "squares", "cubes")
+_NO_HOURS = blank(1, 0)[1][HOURS:]
+_FEWEST_STEPS = 8
+
+
+def forget_since(some: Signals, onsets: Labels, n_rows: int, sums: Floats) -> None:
+    """Take each signal's rows from its onset on, which have these `sums`, out of what is usual."""
+    (totals, counts), table, signals = some.totals(n_rows), some.table, some.signals
+    table[ROWS] = np.maximum(counts - (n_rows - onsets), 1)
+    table[TOTAL] = np.where(signals["is_flag"], np.clip(totals - sums, 0, table[ROWS]), totals - sums)
+    table[MEAN_NOW] = table[TOTAL] / table[ROWS]
+    signals["run"], signals["last_row"], signals["run_limit"] = 0, LONG_AGO, 1
+    for s in np.flatnonzero(signals["first_row"] >= onsets).tolist():
+        some.make_unseen(s)
+
+
+def take_past(some: Signals, saved: Signals, n_rows: int) -> None:
+    """Go on from the row `n_rows` with what these columns knew when they were `saved`."""
+    now, then = _identities(some), _identities(saved)
+    order = then.argsort()
+    sources = order[then.searchsorted(now, sorter=order).clip(max=len(then) - 1)]
+    known, table = np.flatnonzero(is_known := then[sources] == now), some.table
+    some.overwrite(
+        known, saved.signals.take(sources[known]), saved.table[TOTAL:].take(sources[known], axis=1)
+    )
+    table[ROWS, ~is_known] = some.by_signal(table[ROWS, some.columns["first"]])[~is_known]
+    for s in np.flatnonzero(~is_known).tolist():
+        some.make_unseen(s)
+    table[MEAN_NOW] = table[TOTAL] / table[ROWS]
+    # The open block is about to be added, and holds rows that don't count.
+    table[TOTAL] -= table[OPEN]
+    table[ROWS] -= n_rows % TICK
+    table[AGE], by_hour(table)[:, HOUR_LATEST] = -(n_rows % TICK), np.nan
+    some.signals["odd_hours"] = some.signals["odd_peak"] = 0
+    listen(some, n_rows)
+
+
+def _identities(some: Signals) -> Labels:
+    """A hash of each signal's column, role and key."""
+    places = some.by_signal(some.columns["source"].astype(np.int64)) * 16 + some.signals["role"]
+    return some.signals["key"] + places * 0x5851F42D4C957F2D  # type: ignore[no-any-return]
+
+
+def listen(some: Signals, n_rows: int) -> None:
+    """Test again, but nothing that began before the row `n_rows`."""
+    some.signals["test_from"], some.signals["muted_until"], some.signals["reaches"] = n_rows, 0, np.inf
+
+
+def move_to(some: Signals, trace: Table, n_kept: int, n_rows: int) -> None:
+    """Make the first `n_kept` rows of `trace` the usual level. The swings that are known move along with it."""
+    table, signals, windows = some.table, some.signals, by_length(some.table)
+    kept, is_flag = trace[:n_kept], signals["is_flag"]
+    old, new, scale = table[MEAN_NOW].astype(float), kept.mean(axis=0, dtype=float), _stretches(some, kept)
+    for extreme in (LOW, HIGH, YOUNG_LOW, YOUNG_HIGH):
+        windows[:, extreme] = new + scale * (windows[:, extreme] - old)
+    windows[:, SQUARES] *= scale**2
+    table[TOTAL] = new * len(kept) + trace[n_kept:].sum(axis=0, dtype=float) - table[OPEN]
+    table[ROWS], table[MEAN_NOW], table[HOURS:] = len(trace) - n_rows % TICK, new, _NO_HOURS
+
+    shift = (new - scale * old) * (signals["role"] == LEVEL)
+    n, one, two, three = (signals[name] * scale**power for power, name in enumerate(_MOMENTS))
+    three += 3 * two * shift + 3 * one * shift**2 + n * shift**3
+    moments = n, one + n * shift, two + 2 * one * shift + n * shift**2, three
+    # A flag's runs are learned anew. Steps of 0 are not counted singly, so their share is told by the rows.
+    weights, steps = 1.0 - is_flag, np.flatnonzero(signals["role"] == STEP)
+    n_steps = np.maximum(np.count_nonzero(kept[:, steps], axis=0), _FEWEST_STEPS)
+    weights[steps] = np.minimum(n_steps / np.maximum(n[steps], 1), 1)
+    for name, moment in zip(_MOMENTS, moments):
+        signals[name] = moment * weights
+    signals["steps"] *= scale**2
+    signals["last"] = np.where(is_flag, signals["last"], kept[-1])
+    for name in ("low", "high", "young_low", "young_high"):
+        signals[name] = shift + scale * signals[name]
+    widen(signals, table, kept)
+    signals["first_row"][kept.any(axis=0)] = LONG_AGO
+    signals["first_hour"], signals["n_hours"], signals["active_hours"] = NO_HOUR, 0, 0
+
+
+def _stretches(some: Signals, trace: Table) -> Floats:
+    """A number's swings grow and shrink with its steps, unless it is stuck. A counter's do with its rate's."""
+    by_column = np.ones(len(some.columns))
+    for at in np.flatnonzero(some.columns["kind"] >= MEASURE).tolist():
+        kind, first = some.columns[at]["kind"], some.columns[at]["first"]
+        if kind == MEASURE and (usual := some.table[MEAN_NOW, first + STEP]) > 0:
+            by_column[at] = trace[:, first + STEP].mean() / usual
+        elif kind == COUNTER and (rate := some.signals[first + LEVEL])["squares"] > 0:
+            by_column[at] = trace[:, first + LEVEL].std() / row_variance(rate, 0.0, 0.0) ** 0.5
+    is_stretched = (by_column > 0.2) & ((by_column <= 0.8) | (by_column >= 1.25))
+    return np.where(some.by_signal(is_stretched) & ~some.signals["is_flag"], some.by_signal(by_column), 1)
+
+
+@compiled
+def widen(signals: Records, table: Table, trace: Table) -> None:
+    """Make the ranges of single numbers and of windows take in the rows of `trace`."""
+    for s in range(len(signals)):
+        signal = signals[s]
+        for row in range(0 if signal.is_flag else len(trace)):
+            signal.low, signal.young_low = (
+                min(signal.low, trace[row, s]),
+                min(signal.young_low, trace[row, s]),
+            )
+            signal.high = max(signal.high, trace[row, s])
+            signal.young_high = max(signal.young_high, trace[row, s])
+        for length in range(N_LENGTHS):
+            base, width, total = WINDOWS + length * PER_LENGTH, TICK << length, 0.0
+            for row in range(len(trace) * (len(trace) >= width)):
+                total += trace[row, s] - (trace[row - width, s] if row >= width else 0.0)
+                if row + 1 >= width and (row + 1) % TICK == 0:
+                    for low in (base + LOW, base + YOUNG_LOW):
+                        table[low, s] = min(table[low, s], total / width)
+                    for high in (base + HIGH, base + YOUNG_HIGH):
+                        table[high, s] = max(table[high, s], total / width)
+
+
+def fade(some: Signals) -> None:
+    """Start a generation: the one before the last is forgotten, and the rest counts half."""
+    signals, windows = some.signals, by_length(some.table)
+    # A young signal has nothing to forget.
+    old = some.table[ROWS] > 2 * RING
+    for name in (*_MOMENTS, "steps"):
+        signals[name][old] /= 2
+    for extreme, blank_end in (("low", np.inf), ("high", -np.inf)):
+        fades = old & np.isfinite(signals[f"young_{extreme}"])
+        signals[extreme][fades], signals[f"young_{extreme}"][fades] = (
+            signals[f"young_{extreme}"][fades],
+            blank_end,
+        )
+    some.table[TOTAL, old] /= 2
+    some.table[ROWS, old] /= 2
+    many = old & (windows[:, COUNT] > 100)
+    for field in (COUNT, SQUARES):
+        windows[:, field][many] /= 2
+    _hand_down(windows, many, (LOW, YOUNG_LOW), (HIGH, YOUNG_HIGH))
+
+
+def fade_hours(some: Signals) -> None:
+    hours = by_hour(some.table)
+    is_known = np.isfinite(hours[:, HOUR_YOUNG_LOW])
+    _hand_down(hours, is_known, (HOUR_LOW, HOUR_YOUNG_LOW), (HOUR_HIGH, HOUR_YOUNG_HIGH))
+    some.signals["odd_record"] *= 0.75
+
+
+def _hand_down(fields: Table, where: Records, lows: tuple[int, int], highs: tuple[int, int]) -> None:
+    for (both, young), blank_end in ((lows, np.inf), (highs, -np.inf)):
+        fields[:, both][where], fields[:, young][where] = fields[:, young][where], blank_end
