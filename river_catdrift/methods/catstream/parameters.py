@@ -101,6 +101,9 @@ FEWEST_DEGREES = 12.0  # of freedom, however slowly a signal wanders
 # standard deviations of windows and of rows, however little is known
 HIGHEST_BAR, HIGHEST_ROW_BAR = 10.0, 20.0
 MARGIN, WIDEST_MARGIN = 1.3, 3.0  # news is this much further out than the record, and more with heavy tails
+ROW_CAUTION = 2.0  # times the bar for a window's rise, which rests on just its two ends
+SELDOM, SPELL_CAUTION = 0.05, 1.5  # times the bar for what comes seldom and in spells, which have a long tail
+RUN_MARGIN = 2.0  # the widest for the length of a run
 MEAN_MARGIN = 1.35  # the widest for the mean of a number, which may not rest on one row
 CYCLE_FLOOR = 0.4  # of the bar for independent rows must be passed, however even a number's cycle is
 # under this share of a normal signal's record, after so many tries, is a bound
@@ -108,6 +111,7 @@ BOUNDED, BOUNDED_TRIES = 0.6, 100
 LEAST_STEPS = 2.5  # of its smallest, for a number that mostly stands still
 LEAST_RATE = 0.25  # of a counter's rate, or of a gauge that has not moved yet
 LEAST_PACE = 1.6  # times as many or as few rows
+LEAST_SHIFT = 0.06  # of the rows must move between clusters
 PAUSE = 5.0  # usual gaps; a step across a longer one says nothing
 MINGLING = 0.12  # of rows must change cluster, for the clusters to raise alarms of their own
 ODD_NATS = 2.5  # a value is odd in a cluster if it is this much less likely than the cluster's usual one

@@ -26,7 +26,6 @@ from .layout import (
     MEAN_NOW,
     ODD,
     QUIET,
-    RING,
     SAME,
     STEP,
     TICK,
@@ -114,11 +113,8 @@ def _is_odd_at_any_hour(columns: Columns, c: int, n_rows: int) -> bool:
 def stands(columns: Columns, alarm: Alarm) -> bool:
     """An alarm falls if the column was misread, or if it rests on too little."""
     c, n_rows = alarm.c, columns.board.n_rows
-    if c == FIT and _is_one_outlier(columns, alarm):
-        return rest(columns, alarm, alarm.n_rows)
     if alarm.is_of_clusters:
-        is_known = c == LABEL and n_rows - columns.tracks[c].learned_from >= 4 * RING
-        return is_known or columns.do_clusters_mingle(alarm.onset.row) or rest(columns, alarm, LASTING // 4)
+        return columns.is_mixture(alarm.onset.row) or rest(columns, alarm, LASTING // 4)
     if alarm.baseline and _is_way_back(columns, alarm, alarm.baseline[1]):
         return False
     if alarm.is_new_value or alarm.how == BY_ROW:

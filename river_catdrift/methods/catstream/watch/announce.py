@@ -27,14 +27,13 @@ def drift_of(
 ) -> Drift:
     """The clusters are refitted first if the rows hold something new, so that their names are true."""
     columns, board, onset, fit = change.columns, change.columns.board, incident.onset, states.fit
-    oddness = max(change.strength(FIT, LEVEL), *(change.strength(c, ODD) for c in findings))
+    oddness = max(change.by_column(LEVEL)[FIT], change.by_column(ODD)[list(findings)].max())
+    is_shift = change.by_column(VALUE)[LABEL] >= SUPPORT
     if oddness >= SUPPORT and board.n_rows - onset >= TICK:
         states.refit_for(onset)
     if states.fit is not fit:
         columns.adopt(states.fit)
-    is_shift = change.strength(LABEL, VALUE) >= SUPPORT or have_shares_moved(
-        columns, incident.calm_from, onset
-    )
+    is_shift = is_shift or have_shares_moved(columns, incident.calm_from, onset)
     shares = share_changes(columns, states.fit, onset) if is_shift and not hours else ()
     kind, shares = _kind(list(findings.values()), shares, states.born_since(onset - TICK))
     values = tuple(

@@ -25,6 +25,10 @@ from ..parameters import (
     INDEPENDENT,
     MARGIN,
     MEAN_MARGIN,
+    ROW_CAUTION,
+    RUN_MARGIN,
+    SELDOM,
+    SPELL_CAUTION,
     SUPPORT,
     UNSEEN_BURSTS,
     UNSEEN_RUNS,
@@ -42,8 +46,10 @@ from .chance import (
     student_bar,
 )
 from .layout import (
+    CHANGED,
     MEAN_NOW,
     NEVER,
+    ODD,
     ROWS,
     STEP,
     TICK,
@@ -84,7 +90,7 @@ def window_news(
     n_events = (signal.count or table[TOTAL, s] - after * width) if signal.is_flag else math.inf
     is_rare = signal.degrees < NEVER and min(before, 1 - before) * TICK < 1 and width <= 4 * TICK
     excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
-    if signal.role == VALUE:
+    if signal.role in (VALUE, ODD):
         excess = max(excess, 2 * bar * min(signal.stickiness, width))
     wary = student_bar(bar, signal.degrees * max(n_seen, FEWEST_WINDOWS))
     news = plain / (skewed_bar(signal, wary, move, n_before, float(width)) + excess)
@@ -108,7 +114,9 @@ def window_news(
             is_dependent,
             WIDEST_MARGIN if signal.is_flag or signal.role == TREND else MEAN_MARGIN,
         )
-    return news
+    if signal.role in (VALUE, CHANGED, ODD) and min(before, 1 - before) < SELDOM:
+        news /= SPELL_CAUTION if is_dependent or signal.stickiness else 1.0
+    return news / (ROW_CAUTION if signal.role == TREND else 1.0)
 
 
 @inner
@@ -268,6 +276,6 @@ def longest_usual_run(signal: Any, n_rows: float, surprise: float) -> int:
     t, variation = math.sqrt(student_bar(bar, n_runs - 1, HIGHEST_ROW_BAR)), min(spread / mean, 1.5) / 3
     reach = max(
         mean * ((1 - variation**2 + t * variation) ** 3 - 1),
-        record * margin(record / spread, n_runs, bar, True, WIDEST_MARGIN),
+        record * margin(record / spread, n_runs, bar, True, RUN_MARGIN),
     )
     return int(min(max(1 - surprise / math.log(stay), mean + reach, MARGIN * signal.high) + 1, NEVER))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ....core.counts import Floats
 from ....core.state import stored
 from ..parameters import FEWEST_RUNS, SUPPORT
 from .alarms import Alarm
@@ -67,21 +68,21 @@ class Change:
     def __init__(self, columns: Columns, onset: int) -> None:
         board, everything = columns.board, columns.board.all
         self.columns, self.onset, self.n_rows = columns, onset, board.n_rows
-        trace = board.trace(everything, max(onset, board.oldest))
+        history = board.history(everything.sources, onset)
+        n_after = self.n_rows - int(history.edges[0])
         totals, counts = everything.totals(self.n_rows)
-        sums, n_before = trace.sum(axis=0, dtype=float), counts - len(trace)
-        self.before, self.after = (totals - sums) / np.maximum(n_before, 1), sums / len(trace)
-        self.strengths = everything.supports(self.before, n_before, self.after, len(trace))
+        self.after, n_before = history.mean(self.n_rows - n_after, self.n_rows), counts - n_after
+        self.before = (totals - self.after * n_after) / np.maximum(n_before, 1)
+        self.strengths = everything.supports(self.before, n_before, self.after, n_after)
         # How often a value changes mostly follows from the shares, which say it more plainly.
         self.strengths[everything.signals["role"] == CHANGED] /= 2
 
-    def strength(self, c: int, role: int) -> float:
-        """Of the strongest of a column's signals that have this role."""
+    def by_column(self, role: int) -> Floats:
+        """The strength of each column's strongest signal that has this role."""
         everything = self.columns.board.all
-        span = everything.span(c)
-        return float(np.abs(self.strengths[span][everything.signals["role"][span] == role]).max(initial=0))
+        return everything.highest(np.abs(self.strengths) * (everything.signals["role"] == role))
 
-    def moves(self, alarms: list[Alarm]) -> dict[int, Move]:
+    def moves(self, alarms: list[Alarm], *, faintly: bool = False) -> dict[int, Move]:
         """For each column that fired or clearly moved, the signal that says it best. The clearest come first."""
         columns, fired = self.columns, {alarm.c: alarm for alarm in alarms if not alarm.is_of_clusters}
         everything, watched = columns.board.all, columns.watched()
@@ -94,6 +95,8 @@ class Change:
             alarm.c == FIT for alarm in alarms
         ):  # the fit points to no column, so any could seem to by chance
             bar += math.log(columns.n_tested())
+        if faintly:  # the labels add up what each column hardly says, so the clearest of them will do
+            bar = max(_AS_CLEAR * 2 * clarity[everything.span(GAP).stop :].max(initial=0), SUPPORT / 3)
         bars = bar * np.where(bool(fired) | (everything.columns["kind"] == CATEGORY), 1, 2)
         for c in {*np.flatnonzero(everything.highest(clarity) >= bars).tolist(), *fired}:
             track = columns.tracks[c]

@@ -18,12 +18,14 @@ from ..parameters import (
     FEWEST_RUNS,
     FIRST_READING,
     GENERATION_ROWS,
+    INDEPENDENT,
     KNOWN_ROWS,
     MANY_NEW,
     MAX_VALUES,
     MINGLING,
     NOVEL_ROWS,
     ODD_NATS,
+    STEADY_ROWS,
     STICKIEST,
 )
 from ..states import Fit
@@ -283,18 +285,26 @@ class Columns:
             reading, column = self._read(c), board.all.columns[c]
             is_young = board.n_rows - track.born <= RING + FIRST_READING
             is_other = reading.kind != column["kind"] or reading.has_order > column["has_order"]
-            if (is_other and (is_calm or is_young)) or (
+            if (is_other and (is_young or (is_calm and not self._is_established(c, reading)))) or (
                 is_young and is_calm and reading.kind != CATEGORY and not due
             ):
                 parts[c] = self._lay_out(c, reading, track.learned_from)
         self._put(*parts.values())
         return set(parts)
 
+    def _is_established(self, c: int, reading: Reading) -> bool:
+        """Whether categories only look like a measure in the latest rows, which have brought no new value."""
+        signals = self.signals(c)
+        is_new = (signals["role"] == VALUE) & (signals["first_row"] >= self.board.oldest)
+        return self.kind(c) == CATEGORY and reading.kind == MEASURE and not is_new.any()
+
     def restart(self, c: int, start: int, *, if_other: bool = False) -> bool:
         """Learn a column afresh from the rows since `start`, or only `if_other` than it was read as."""
         if not (self.board.tokens(c, start) != MISSING).any():
             return False
-        if is_due := not if_other or self._read(c).kind != self.kind(c) or self.kind(c) == MANY:
+        reading = self._read(c)
+        is_other = reading.kind != self.kind(c) and not self._is_established(c, reading)
+        if is_due := not if_other or is_other or self.kind(c) == MANY:
             self._put(self._lay_out(c, self._read(c, start=start), start))
         return is_due
 
@@ -341,10 +351,29 @@ class Columns:
         self.measure_stickiness()
 
     def do_clusters_mingle(self, stop: int, leeway: float = 1.0) -> bool:
-        """Whether labels changed often before the row `stop`. If not, the ring is too short to know their swings."""
+        """Whether labels changed often before the row `stop`."""
         start = max(self.board.oldest, self.tracks[LABEL].calm_from)
         labels = self.board.tokens(LABEL, start, stop if stop - start > FIRST_READING else None)
         return bool(np.count_nonzero(np.diff(labels)) >= leeway * MINGLING * len(labels))
+
+    def are_steady(self) -> NDArray[np.bool_]:
+        """Whether each column soon forgets its last value, so that some hundred rows say what is usual for it."""
+        everything = self.board.all
+        is_brief = everything.highest(everything.signals["stickiness"]) < STICKIEST
+        return np.where(
+            everything.columns["kind"] == CATEGORY, is_brief, everything.longest_swings() <= INDEPENDENT
+        )
+
+    def is_mixture(self, stop: int) -> bool:
+        """Whether rows were drawn afresh from the clusters, until the row `stop`.
+
+        Labels have a short past. They are no steadier than the columns that make them, whose past is long.
+        """
+        if not self.do_clusters_mingle(stop, 1 / 8):
+            return False
+        everything = self.board.all
+        has_memory = (everything.longest_swings() > 2 * STEADY_ROWS) | everything.columns["has_order"]
+        return bool(has_memory[self.watched()].mean() <= 1 / 4)
 
     def has_new_precision(self, c: int) -> bool:
         """Whether a number still moves, but with more decimals or with fewer."""

@@ -37,6 +37,7 @@ from .layout import (
 Span = tuple[int, int]
 
 _ENOUGH_BEFORE = RING // 4  # rows of the ring, without which the figure before goes further back
+_OTHER_PACE = 2.5  # times the odds
 _SHOWN = 0.5  # of a move, at least, must lie between its two figures
 
 
@@ -71,9 +72,17 @@ def _finding(
         return figures(columns, c, move, (alarm.baseline[0], onset), after)  # only its speed is news
     if move.role == VALUE and signals[s]["first_row"] >= onset and found.before == 0:
         return replace(found, what="new value", before_rows=(columns.tracks[c].calm_from, onset))
+    if move.role in (SAME, CHANGED) and not _is_another_pace(found):
+        return None
     return (
         found if shows(start) or (alarm and alarm.how != BY_WINDOW and found.before != found.after) else None
     )
+
+
+def _is_another_pace(found: Finding) -> bool:
+    """Whether a value changes so much more or less often that it can be called flapping or stuck."""
+    low, high = sorted((found.before, found.after))
+    return high * (1 - low) > _OTHER_PACE * low * (1 - high)
 
 
 def _is_far_out(found: Finding) -> bool:

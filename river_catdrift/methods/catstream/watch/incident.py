@@ -43,6 +43,7 @@ class Incident:
     is_gradual: bool = False
     is_routine: bool = False
     usual_rows: float = math.inf  # the longest that it has lasted, if it is a brief routine
+    patience: int = PATIENCE  # usual rows, at least, before it is over
     is_exceptional: bool = True  # if it is brief, it is kept out of what is usual
     is_clear: bool = False  # it passed the bar by far, or its columns are so steady that the bar is sure
     is_of_mixture: bool = False  # the clusters' shares moved, and took the columns with them
@@ -119,7 +120,9 @@ class Incident:
         n_back = board.n_rows - end
         # What took long to show, or comes in runs, takes as long to show that it is gone.
         in_runs = _RUNS_BACK * min(self.cover.stickiness(self.moves[0].attribute), STICKIEST)
-        patience = max(PATIENCE, min(end - self.onset, LASTING) // 4, (self.row - self.onset) // 2, in_runs)
+        patience = max(
+            self.patience, min(end - self.onset, LASTING) // 4, (self.row - self.onset) // 2, in_runs
+        )
         if odds < _BACK or n_back < patience:
             return False
         # A mixture's columns each say little, so its labels must have moved again.
@@ -168,6 +171,8 @@ class Incident:
         """
         board = columns.board
         start = max(self.onset, min(self.row, (stop or board.n_rows) - LASTING // 2), board.oldest)
+        if self.is_of_mixture and not self.is_gradual:
+            start = max(min(start, (3 * self.onset + self.row) // 4), board.oldest)
         saved = self.cover.lift(columns, self.onset, start)
         has_moved = np.full(len(saved.columns), not is_learned)
         if not is_learned and not self.is_of_mixture:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....core.state import stored
 from ....evolution import Event, Finding
-from ..parameters import INDEPENDENT, KNOWN_HOURS, KNOWN_ROWS, LASTING, PATIENCE, RARE, STEADY_ROWS, SUPPORT
+from ..parameters import INDEPENDENT, KNOWN_HOURS, KNOWN_ROWS, LASTING, PATIENCE, RARE, SUPPORT
 from ..states import States
 from ..states.stateless import CALENDAR
 from .alarms import Alarm, is_no_date, judge_again, rest, stands, take_alarms
@@ -17,7 +17,7 @@ from .change import Change, Move, Profile
 from .columns import Columns
 from .explain import findings_of, hourly_finding
 from .incident import Incident
-from .layout import BY_HOURS, BY_RUN, BY_WINDOW, CATEGORY, LABEL, ODD, TICK
+from .layout import BY_HOURS, BY_RUN, BY_WINDOW, FIT, LABEL, LEVEL, ODD, TICK
 from .past import Past
 from .together import broken_pair, have_shares_moved
 
@@ -55,15 +55,12 @@ class Incidents:
         dating = next((alarm for alarm in alarms if alarm.c == LABEL and lead.how == BY_WINDOW), lead)
         onset = min(max(dating.onset.row, columns.tracks[lead.c].calm_from + 1), columns.board.n_rows - 1)
         change = Change(columns, onset)
-        moves = change.moves(alarms)
         if lead.how == BY_HOURS:
+            moves = change.moves(alarms)
             found, hours = hourly_finding(columns, lead, moves[lead.c])
             findings = {lead.c: found}
         else:
-            findings = findings_of(columns, moves, onset, alarms)
-        if not findings and lead.is_of_clusters and (pair := broken_pair(change)):
-            c, findings[pair[0]], strength = pair
-            moves = {c: Move(columns.name(c), ODD, 0, 0.0, strength)}
+            moves, findings = _evidence(change, alarms)
         if not findings:
             for alarm in alarms:
                 rest(columns, alarm, alarm.n_rows // 2)
@@ -133,7 +130,7 @@ class Incidents:
             lead.is_new_value and lead.n_rows > 1 and board.head["strays"][0] >= board.n_rows // 4
         )
         incident.is_exceptional = lead.how != BY_HOURS and not is_one_of_many
-        incident.is_clear = lead.is_new_value or abs(lead.by) >= 2 or is_independent
+        incident.is_clear = lead.how == BY_RUN or lead.is_new_value or abs(lead.by) >= 2 or is_independent
         incident.before, incident.after = change.profiles(moves, list(moves))
         incident.cover.add(columns, list(moves), incident.onset)
         if lead.is_of_clusters or self._may_move_mixture(incident):
@@ -144,7 +141,9 @@ class Incidents:
 
     def _may_move_mixture(self, incident: Incident) -> bool:
         is_open = incident.may_be_of_mixture and not incident.is_of_mixture
-        return is_open and have_shares_moved(self.columns, incident.calm_from, incident.onset)
+        # The labels can't tell of a change that is older than the ring.
+        is_old = incident.onset < self.columns.board.oldest + LASTING // 2 < incident.row - LASTING
+        return is_open and (is_old or have_shares_moved(self.columns, incident.calm_from, incident.onset))
 
     def _cover_mixture(self, incident: Incident, change: Change, *, is_sure: bool = False) -> None:
         """When the clusters' shares move, every column that tells them apart does, though few show it at once."""
@@ -154,8 +153,7 @@ class Incidents:
         if not incident.may_be_of_mixture or not (is_sure or n_moved > 1):
             return
         others = [c for c in watched if not columns.tracks[c].is_in_incident]
-        longest = np.where(everything.columns["kind"] == CATEGORY, 2 * STEADY_ROWS, INDEPENDENT)
-        is_steady = everything.longest_swings() <= longest
+        is_steady = columns.are_steady()
         steady = [c for c in others if is_steady[c]]
         # Rows that are drawn afresh from the clusters may have a few other columns beside them.
         n_allowed = len(watched) / 4 * columns.do_clusters_mingle(incident.onset)
@@ -228,3 +226,19 @@ class Incidents:
         # With times, a daily routine is learned as such. Without, each of its turns is a drift.
         is_learned = incident.is_routine and incident.time is not None
         incident.settle(columns, stop, is_learned=is_learned or not incident.is_exceptional)
+
+
+def _evidence(change: Change, alarms: list[Alarm]) -> tuple[dict[int, Move], dict[int, Finding]]:
+    """The columns that clearly moved, or else values that no longer go together, or else those that moved most."""
+    columns, moves = change.columns, change.moves(alarms)
+    findings = findings_of(columns, moves, change.onset, alarms)
+    if findings or not alarms[0].is_of_clusters:
+        return moves, findings
+    if max(change.by_column(ODD).max(), change.by_column(LEVEL)[FIT]) >= SUPPORT:
+        if pair := broken_pair(change):
+            c, found, strength = pair
+            return {c: Move(columns.name(c), ODD, 0, 0.0, strength)}, {c: found}
+    elif any(alarm.c == LABEL for alarm in alarms):
+        moves = change.moves(alarms, faintly=True)
+        findings = findings_of(columns, moves, change.onset, alarms)
+    return moves, findings

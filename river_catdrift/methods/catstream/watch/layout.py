@@ -126,6 +126,7 @@ SIGNAL = np.dtype(
             "f8",
         ),  # of its column's values, which a value is taken to have until it has shown its own
         ("degrees", "f8"),  # of freedom, that each earlier window is worth
+        ("leeway", "f8"),  # taken off the surprise, for a signal that stands for all columns together
         ("shortest", "i4"),  # the lengths of window that are tested
         ("longest", "i4"),
         ("test_from", "i8"),  # nothing that begins earlier is tested

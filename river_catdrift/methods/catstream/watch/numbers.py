@@ -14,6 +14,7 @@ from ..parameters import (
     PAUSE,
 )
 from .bar import row_news
+from .chance import row_variance
 from .layout import (
     BY_ROW,
     BY_WINDOW,
@@ -29,6 +30,7 @@ from .layout import (
 )
 
 _FARTHEST = 1e12  # units; the squares must fit a float32
+_WORST_FIT = 3.0  # standard deviations
 
 
 @inlined
@@ -115,8 +117,14 @@ def observe_mean(column: Any, signals: Records, table: Table, token: int, is_gap
     signal = signals[column.first]
     if token != MISSING:
         value = (float_of(token) - signal.origin) / signal.unit
-        # Gaps count by their ratio, and one pause counts for little.
-        column.number = math.log1p(min(value, 2 * PAUSE)) if is_gap else value
+        if is_gap:  # gaps count by their ratio, and one pause counts for little
+            value = math.log1p(min(value, 2 * PAUSE))
+        elif signal.count >= FIRST_READING:  # and so does one row that fits no cluster
+            value = max(
+                value,
+                signal.total / signal.count - _WORST_FIT * math.sqrt(row_variance(signal, 0.0, 0.0)) - 1,
+            )
+        column.number = value
         note(signal, column.number)
     if column.number == column.number:
         table[OPEN, column.first] += column.number

@@ -10,13 +10,14 @@ import numpy as np
 
 from ....core.state import stored
 from ....core.tokens import as_float
-from ..parameters import FREQUENT_ROWS, FREQUENT_SHARE, FREQUENT_VISITS, LASTING, REGULAR, SUPPORT
+from ..parameters import FREQUENT_ROWS, FREQUENT_SHARE, FREQUENT_VISITS, LASTING, PATIENCE, REGULAR, SUPPORT
 from .change import Profile
 from .incident import Incident
 from .layout import LEVEL, STEP, VALUE
 
 MAX_VISITS = 48
 _DAY, _WEEK, _PUNCTUAL = 86400, 7 * 86400, 5400  # seconds
+_GAPS = 3  # what came back soon after it was over must stay away this many times as long
 _NEAR = 0.6  # of the way that the stream has just come
 
 
@@ -48,6 +49,12 @@ class Past:
         """Give a new incident its regime, and say whether that is routine."""
         incident.first = self._first(incident, incident.row + 1 - incident.onset)
         visits = [visit for visit in self.visits if visit.first == incident.first]
+        if (
+            visits
+            and visits[-1].is_brief
+            and (gap := incident.onset - visits[-1].onset - visits[-1].n_rows) < LASTING
+        ):
+            incident.patience = max(min(_GAPS * gap, LASTING // 2), PATIENCE)
         incident.is_routine = _is_routine(visits, incident.onset, incident.time)
         if incident.is_routine and all(visit.is_brief for visit in visits):
             incident.usual_rows = max(visit.n_rows for visit in visits)

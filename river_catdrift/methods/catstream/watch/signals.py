@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ....core.counts import Floats, Labels
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats
-from ..parameters import FLAG_DEGREES, LEAST_PACE, MAX_PAIRS, MAX_VALUES, NUMBER_DEGREES
+from ..parameters import FLAG_DEGREES, LEAST_PACE, LEAST_SHIFT, MAX_PAIRS, MAX_VALUES, NUMBER_DEGREES
 from .bar import supports
 from .layout import (
     ABSENT,
@@ -275,6 +275,7 @@ def _set_rules(signals: Records, c: int, reading: Reading) -> None:
     signals["degrees"][role == ODD] = NEVER
     if c == LABEL:
         signals["has_runs"], signals["longest"] = False, np.where(role == VALUE, signals["longest"], 0)
+        signals["least"] = LEAST_SHIFT
     elif c == FIT:
         signals["direction"] = -1
     elif c == GAP:  # a gap is held as log(1 + gap / usual gap)

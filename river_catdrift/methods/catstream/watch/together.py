@@ -12,13 +12,13 @@ from ....core.counts import g_statistic
 from ....core.tokens import MISSING, as_floats
 from ....core.values import Interval
 from ....evolution import Finding, ShareChange, ValueChange
-from ..parameters import FEW_NUMBERS, SUPPORT
+from ..parameters import SUPPORT
 from ..states import Fit
 from .change import Change
 from .columns import Columns
-from .layout import CATEGORY, LABEL, MEASURE, ODD, TICK, VALUE
+from .layout import CATEGORY, FIT, LABEL, LEVEL, MEASURE, ODD, TICK, VALUE
 
-_SUSPECTS = 4
+_SUSPECTS, _MOST_VALUES = 4, 48
 _WITHIN = 0.7  # of a value's gain must be in one cluster, for the change to be that cluster's
 
 
@@ -91,6 +91,8 @@ def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
     columns, board, onset = change.columns, change.columns.board, change.onset
     first = max(columns.tracks[LABEL].calm_from, board.oldest)
     usable = [c for c in columns.watched() if columns.kind(c) in (CATEGORY, MEASURE)]
+    oddness, moved = (change.by_column(role) for role in (ODD, VALUE))
+    suspicion, misfit = oddness + moved, change.by_column(LEVEL)[FIT]
     if onset - first < 4 * TICK or len(usable) < 2:
         return None
     parts = {c: _indicators(columns, c, first, onset - first) for c in usable}
@@ -99,9 +101,7 @@ def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
         [v for some, _ in parts.values() for v in some],
         np.hstack([some for _, some in parts.values()]),
     )
-    suspects = np.flatnonzero(
-        np.isin(owners, sorted(usable, key=lambda c: -change.strength(c, ODD))[:_SUSPECTS])
-    )
+    suspects = np.flatnonzero(np.isin(owners, sorted(usable, key=lambda c: -suspicion[c])[:_SUSPECTS]))
     tables = []
     for rows in (holds[: onset - first], holds[onset - first :]):
         both = rows[:, suspects].T.astype(np.float32) @ rows.astype(np.float32)
@@ -109,12 +109,16 @@ def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
     scores = g_statistic(*tables) * (owners[suspects, None] != owners) * (tables[1].sum(axis=-1) >= TICK)
     shares = [table[..., 0] / np.maximum(table.sum(axis=-1), 1) for table in tables]
     # "It no longer goes with" is plainer than its mirror image.
-    row, given = np.unravel_index((scores * np.where(shares[1] < shares[0], 1.5, 1)).argmax(), scores.shape)
+    # And of two columns, the one whose own shares moved is likelier to be at fault.
+    blame = 1 + moved[owners[suspects], None] / SUPPORT * 2
+    row, given = np.unravel_index(
+        (scores * blame * np.where(shares[1] < shares[0], 1.5, 1)).argmax(), scores.shape
+    )
     c, other = int(owners[suspects[row]]), int(owners[given])
     swing = board.all.take([c, other]).longest_swings().max()
-    if scores[row, given] / swing / (1 + 2 * (columns.kind(c) == MEASURE)) < SUPPORT + 2 * math.log(
-        scores.size
-    ):
+    # If the rows fit far worse, that is the evidence, and the pair only its clearest example.
+    bar = SUPPORT + math.log(scores.size) * (1 if misfit >= 2 * SUPPORT else 2)
+    if scores[row, given] / swing / (1 + 2 * (columns.kind(c) == MEASURE)) < bar:
         return None
     found = Finding(
         attribute=columns.name(c),
@@ -135,10 +139,9 @@ def _indicators(columns: Columns, c: int, start: int, n_before: int) -> tuple[li
     numbers = as_floats(tokens)
     is_number = np.isfinite(numbers) & (columns.kind(c) >= MEASURE)
     distinct, counts = np.unique(tokens[~is_number], return_counts=True)
-    late = np.isin(distinct, tokens[n_before:]) * len(tokens)
-    distinct = distinct[
-        np.sort(np.argsort(-counts - late * (columns.kind(c) == CATEGORY), kind="stable")[: 4 * FEW_NUMBERS])
-    ]
+    if len(distinct) > _MOST_VALUES:
+        late = np.isin(distinct, tokens[n_before:]) * len(tokens) * (columns.kind(c) == CATEGORY)
+        distinct = distinct[np.sort(np.argsort(-counts - late, kind="stable")[:_MOST_VALUES])]
     values = columns.encoder.attribute(columns.name(c), distinct).values
     values, holds = (
         [None if t == MISSING else v for t, v in zip(distinct.tolist(), values)],
@@ -151,4 +154,4 @@ def _indicators(columns: Columns, c: int, start: int, n_before: int) -> tuple[li
             if half.any():
                 values.append(Interval(float(numbers[half].min()), float(numbers[half].max())))
                 holds.append(half)
-    return values, np.column_stack(holds)
+    return values, np.array(holds).T

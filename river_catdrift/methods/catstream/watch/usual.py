@@ -29,6 +29,7 @@ from .layout import (
     PER_LENGTH,
     RING,
     ROWS,
+    SCALE,
     SQUARES,
     STEP,
     TICK,
@@ -55,9 +56,33 @@ def forget_since(some: Signals, onsets: Labels, n_rows: int, sums: Floats) -> No
     table[ROWS] = np.maximum(counts - (n_rows - onsets), 1)
     table[TOTAL] = np.where(signals["is_flag"], np.clip(totals - sums, 0, table[ROWS]), totals - sums)
     table[MEAN_NOW] = table[TOTAL] / table[ROWS]
+    _unlearn_windows(signals, table, sums / np.maximum(n_rows - onsets, 1), n_rows - onsets)
     signals["run"], signals["last_row"], signals["run_limit"] = 0, LONG_AGO, 1
     for s in np.flatnonzero(signals["first_row"] >= onsets).tolist():
         some.make_unseen(s)
+
+
+@compiled
+def _unlearn_windows(signals: Records, table: Table, after: Floats, n_after: Labels) -> None:
+    """While a change took its time to show, shorter windows learned it as a swing. That would hide the next one."""
+    for s in range(len(signals)):
+        before = table[MEAN_NOW, s]
+        move, lag = after[s] - before, 1 - n_after[s] / (n_after[s] + table[ROWS, s]) / 2
+        for length in range(N_LENGTHS):
+            base, width = WINDOWS + length * PER_LENGTH, TICK << length
+            n_learned = (n_after[s] - 1.5 * width) / max(width // 4, TICK)
+            if n_learned < 1:
+                break
+            squares = table[base + SQUARES, s]
+            table[base + SQUARES, s] = max(
+                squares - n_learned * (lag * move) ** 2 / table[SCALE, s], squares / 4
+            )
+            side, near, far = (1.0, base + HIGH, base + LOW) if move > 0 else (-1.0, base + LOW, base + HIGH)
+            reach, other_reach = (table[near, s] - before) * side, (before - table[far, s]) * side
+            if 0 < other_reach < reach <= abs(move) + 2 * other_reach:  # the record is probably this change's
+                table[near, s] = table[near + YOUNG_LOW - LOW, s] = before + side * max(
+                    reach - abs(move), other_reach
+                )
 
 
 def take_past(some: Signals, saved: Signals, n_rows: int) -> None:

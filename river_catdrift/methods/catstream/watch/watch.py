@@ -21,7 +21,7 @@ from .board import Board
 from .columns import FOR_GOOD, Columns
 from .incidents import Incidents
 from .intake import take_row, take_rows
-from .layout import FIRST_SLOT, NO_HOUR, RING
+from .layout import FIRST_SLOT, FIT, NO_HOUR, RING
 from .usual import fade, fade_hours
 
 _GENERATION_HOURS = 24 * GENERATION_DAYS
@@ -155,6 +155,7 @@ class Watch:
         n_tested = self.columns.n_tested()
         head["surprise"] = math.log(self.rate * TESTS_PER_SIGNAL * n_tested)
         head["mix_surprise"] = math.log(self.rate * TESTS_PER_SIGNAL)
+        self.columns.signals(FIT)["leeway"] = math.log(n_tested)
         head["odd_hours"] = ODD_HOURS * max(math.log(n_tested, 6), 1)
         head["due"] = min(
             self.incidents.next_check(), self.columns.next_reading(), n_rows // step * step + step

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ....core.compiled import inlined, inner
+from ..parameters import LEAST_SHIFT
 from .bar import mix_news, note_reach, window_news
 from .chance import normal_bar
 from .layout import (
@@ -130,14 +131,17 @@ def _test_mix(
     if n_before < max(width, 4 * TICK) or n_rows < signals[first].muted_until:
         return False
     surprise -= math.log(max(width // 4, TICK))
-    pearson, leader, farthest, n_used = 0.0, first, 0.0, 0
+    pearson, moved, leader, farthest, n_used = 0.0, 0.0, first, 0.0, 0
     for s in range(first, end):
         off = sums[0, s] - width * table[MEAN_NOW, s]
         part = off * off / (width * table[MEAN_NOW, s]) if table[MEAN_NOW, s] > 0 else 0.0
-        pearson, n_used = pearson + part, n_used + (table[MEAN_NOW, s] > 0)
+        pearson, moved, n_used = pearson + part, moved + max(off, 0.0), n_used + (table[MEAN_NOW, s] > 0)
         if part > farthest:
             leader, farthest = s, part
-    if pearson * table[ROWS, first] / n_before < surprise + n_used:
+    if (
+        pearson * table[ROWS, first] / n_before < surprise + n_used
+        or moved * table[ROWS, first] / n_before < LEAST_SHIFT * width
+    ):
         return False
     news = mix_news(signals, table, sums[0], first, end, length, n_used - 1, surprise)
     if news > max(abs(signals[leader].fired_by), 1.0):
@@ -199,7 +203,7 @@ def _test(
             and abs(move) * (width if signal.role == TREND else 1) > signal.least
             and move * signal.direction >= 0
         ):
-            news = window_news(signal, table, s, length, before, after, surprise)
+            news = window_news(signal, table, s, length, before, after, surprise - signal.leeway)
             if news > max(abs(signal.fired_by), 1.0):
                 signal.fired, signal.fired_rows, signal.fired_by = BY_WINDOW, width, math.copysign(news, move)
                 has_fired = True
