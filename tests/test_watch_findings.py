@@ -1,5 +1,8 @@
 """Every figure that a drift or a recovery states can be recomputed from the rows."""
 
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,7 +65,17 @@ def assert_true_figures(frame, times=None):
                 assert (found.usual.low, found.usual.high) == (earlier.min(), earlier.max())
             if found.latest is not None:
                 assert found.latest == frame[found.attribute][slice(*found.after_rows)].dropna().iloc[-1]
+        assert_true_plots(event, frame, times)
     return events
+
+
+def assert_true_plots(event, frame, times):
+    for plot in getattr(event, "plots", ()):
+        found = next(found for found in event.findings if found.attribute == plot.attribute)
+        assert plot.rows[0] < found.after_rows[0] and found.after_rows[0] in plot.rows
+        for rows, value in zip(pairwise([*plot.rows, event.row + 1]), plot.values):
+            expected = recomputed(replace(found, what=plot.measure), frame, times, rows)
+            assert value == pytest.approx(expected, 1e-3, 1e-4) or rows[0] == 0, (event, rows)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from .events import (
 )
 from .findings import Finding
 from .lineage import Lineage, Period, Window
+from .plots import Plot
 
 __all__ = [
     "Born",
@@ -37,6 +38,7 @@ __all__ = [
     "Merged",
     "Outlier",
     "Period",
+    "Plot",
     "Recovered",
     "Rejected",
     "Returned",

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from ..core.state import stored
 from .events import Event, called
 from .findings import Finding
+from .plots import Plot
 from .wording import clock, condition, listed, percents, short
 
 DriftKind: TypeAlias = Literal[
@@ -107,6 +108,8 @@ class Drift(Event):
         A number that this drift shares with the `Recovered` that ends it.
     hours
         For the kind "timing": the hours of the day, in UTC, that were unusual.
+    plots
+        For up to three of the findings, the figure over the rows before the alarm. `to_dict` leaves these out.
     """
 
     type: ClassVar[str] = "drift"
@@ -123,6 +126,7 @@ class Drift(Event):
     onset_time: dt.datetime | None = None
     incident: int | None = None
     hours: tuple[int, ...] = ()
+    plots: tuple[Plot, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
         if self.hours:

@@ -77,5 +77,9 @@ def jsonable(item: Any) -> Any:
     if isinstance(item, list | tuple):
         return [jsonable(value) for value in item]
     if dataclasses.is_dataclass(item) and not isinstance(item, Interval):
-        return {field.name: jsonable(getattr(item, field.name)) for field in dataclasses.fields(item)}
+        return {
+            field.name: jsonable(getattr(item, field.name))
+            for field in dataclasses.fields(item)
+            if field.repr
+        }
     return jsonable(item.tolist()) if hasattr(item, "tolist") else str(item)

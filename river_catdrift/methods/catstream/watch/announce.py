@@ -12,6 +12,7 @@ from .change import Change
 from .columns import Columns
 from .incident import Incident
 from .layout import FIT, LABEL, LEVEL, ODD, TICK, VALUE
+from .plots import plot_of
 from .together import have_shares_moved, share_changes, value_changes
 
 _NOTABLE = 0.05  # of the rows, for a new cluster to name the drift
@@ -44,6 +45,12 @@ def drift_of(
     )
     moved = [abs(value.after - value.before) for value in values[:1]]
     moved.append(sum(abs(share.after - share.before) for share in shares) / 2)
+    moves = {move.attribute: move for move in reversed(incident.moves)}
+    plots = tuple(
+        plot_of(columns, c, moves[found.attribute], found)
+        for c, found in list(findings.items())[:_WITH_VALUES]
+        if found.given is None
+    )
     seen_before = None if incident.first == onset else incident.first
     return Drift(
         row=board.n_rows - 1,
@@ -61,6 +68,7 @@ def drift_of(
         severity="low" if incident.is_routine else "high" if seen_before is None else "medium",
         incident=incident.number,
         hours=hours,
+        plots=plots,
     )
 
 

@@ -190,7 +190,7 @@ class Board:
             blocks.append(block_row(tier, n_rows, back))
             older.append(edge := edge - size)
         if older:
-            earlier = self.all.table[np.ix_(blocks[::-1], places)]
+            earlier = self.all.table[blocks[::-1]].take(places, axis=1)
             earlier[-1] -= sums[: CHUNK - start % CHUNK].sum(axis=0)  # the ring begins within that block
             n_blocks = len(older) - (start % CHUNK == 0)
             edges = np.concatenate([np.array(older[::-1][:n_blocks], np.int64), edges])

@@ -379,4 +379,5 @@ class Columns:
         """Whether a number still moves, but with more decimals or with fewer."""
         numbers = as_floats(self.board.tokens(c, max(self.board.n_rows - RING // 8, self.board.oldest)))
         new = resolution(numbers[np.isfinite(numbers)]) if self.kind(c) == MEASURE else 0.0
+        self.tracks[c].resolution = self.tracks[c].resolution or new
         return new not in (0, self.tracks[c].resolution)

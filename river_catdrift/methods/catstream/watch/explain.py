@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....core.tokens import MISSING, as_floats
+from ....core.tokens import MISSING, Tokens, as_floats
 from ....core.values import Interval
 from ....evolution import Finding
 from ....evolution.findings import What
@@ -92,6 +92,14 @@ def _is_far_out(found: Finding) -> bool:
     return max(found.latest - high, low - found.latest) > (high - low) / 4
 
 
+def measuring(kind: int, move: Move, latest: Tokens, *, in_ring: bool) -> tuple[int, int]:
+    """The role and key of the signal that gives a move's figures. `latest` are its column's values since."""
+    if move.role == SAME and kind == MANY and len(latest) and in_ring:  # name the value that repeats
+        values, counts = np.unique(latest, return_counts=True)
+        return VALUE, int(values[counts.argmax()])
+    return (CHANGED, 0) if move.role in (SAME, CHANGED) else (move.role, move.key)
+
+
 def figures(
     columns: Columns, c: int, move: Move, before: Span, after: Span, history: History | None = None
 ) -> Finding:
@@ -101,16 +109,12 @@ def figures(
         before = before[0] + 1, before[1]
     in_ring = before[0] >= board.oldest
     latest = board.tokens(c, max(after[0], board.oldest), after[1])
-    latest, role = latest[latest != MISSING], move.role
+    latest = latest[latest != MISSING]
+    role, key = measuring(kind, move, latest, in_ring=in_ring)
     what: What = "share"
     value: Any = None
-    key = move.key
-    if role == SAME and kind == MANY and len(latest) and in_ring:  # name the value that repeats
-        values, counts = np.unique(latest, return_counts=True)
-        role, key = VALUE, int(values[counts.argmax()])
-    elif role in (SAME, CHANGED):
-        is_stuck = (role == SAME) == (move.direction > 0)
-        what, role, key = "stuck" if is_stuck else "flapping", CHANGED, 0
+    if role == CHANGED:
+        what = "stuck" if (move.role == SAME) == (move.direction > 0) else "flapping"
         value = columns.spell(c, int(latest[0])) if len(latest) > 1 and (latest == latest[0]).all() else None
     means = [0.0, 0.0]
     if (s := place_of(history.signals, role, key)) is not None:

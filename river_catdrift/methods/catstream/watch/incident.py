@@ -133,7 +133,9 @@ class Incident:
         ):
             return False
         moved = self.cover.saved(columns, {move.attribute for move in self.moves})
-        return bool(self._look_usual(columns, moved, end + n_back // 4).all())
+        # One that proved to be of another kind, such as a meter that had stood still, has nothing to go back to.
+        is_other = moved.columns["kind"] != board.all.columns["kind"][moved.sources]
+        return bool((self._look_usual(columns, moved, end + n_back // 4) | is_other).all())
 
     def _look_usual(self, columns: Columns, saved: Signals, start: int) -> NDArray[np.bool_]:
         """Whether each of some columns is as it was, in the rows since `start`."""

@@ -51,7 +51,7 @@ def find_onset_of_mix(history: History, lanes: NDArray[np.bool_], usual: Floats,
     """The same for a step in the shares of several values together."""
     edges = history.edges[history.edges >= history.edges[-1] - reach]
     counts, lengths = (
-        _from_each(history.sums[len(history.sums) + 1 - len(edges) :, lanes]),
+        _from_each(history.sums[len(history.sums) + 1 - len(edges) :, lanes].astype(float)),
         edges[-1] - edges[:-1],
     )
     scores = rel_entr(counts, lengths[:, None] * np.maximum(usual[lanes], 1 / RING)).sum(axis=1)
@@ -59,7 +59,7 @@ def find_onset_of_mix(history: History, lanes: NDArray[np.bool_], usual: Floats,
     return Onset(int(edges[(scores - 4 * np.log(np.maximum(3 * lengths / reach, 1))).argmax()]))
 
 
-def split_score(series: Floats, n_before: int, is_flag: bool) -> float:
+def split_score(series: Table, n_before: int, is_flag: bool) -> float:
     """The squared z of the difference between a series' first rows and the rest, if rows were independent."""
     before, after = series[:n_before].astype(float), series[n_before:].astype(float)
     if not len(before) or not len(after):

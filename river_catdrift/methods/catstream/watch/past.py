@@ -99,8 +99,8 @@ def _misfit(visit: Visit, after: Profile, shares: Profile, moves: Profile, n_aft
     gaps = [abs((after[key] - visit.profile.get(key, math.inf)) / move) for key, move in moves.items()]
     if sum(gaps) > _NEAR * len(gaps):
         return math.inf
-    earlier = np.fromiter(map(visit.profile.get, shares, shares.values()), float, len(shares))
-    angles = np.arcsin(np.sqrt(np.clip([earlier, np.fromiter(shares.values(), float, len(shares))], 0, 1)))
+    both = [*map(visit.profile.get, shares, shares.values()), *shares.values()]
+    angles = np.arcsin(np.sqrt(np.array(both).reshape(2, -1).clip(0, 1)))
     angle = float(np.abs(angles[0] - angles[1]).max(initial=0))
     return 2 * min(n_after, 100) * angle**2
 

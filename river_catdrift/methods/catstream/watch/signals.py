@@ -148,7 +148,7 @@ class Signals:
     def highest(self, by_signal: Floats) -> Floats:
         """Of each column, or 0 if it has no signals."""
         firsts = self.columns["first"]
-        return np.maximum.reduceat(np.append(by_signal, 0), firsts) * (self.columns["end"] > firsts)  # type: ignore[no-any-return]
+        return np.maximum.reduceat(np.append(by_signal, 0), firsts) * (self.columns["end"] > firsts)
 
     def places(self, some: Sequence[int]) -> Labels:
         """Of the signals of some of the columns."""
