@@ -75,7 +75,8 @@ def assert_true_plots(event, frame, times):
         assert plot.rows[0] < found.after_rows[0] and found.after_rows[0] in plot.rows
         for rows, value in zip(pairwise([*plot.rows, event.row + 1]), plot.values):
             expected = recomputed(replace(found, what=plot.measure), frame, times, rows)
-            assert value == pytest.approx(expected, 1e-3, 1e-4) or rows[0] == 0, (event, rows)
+            value = np.nan if value is None else value
+            assert value == pytest.approx(expected, 1e-3, 1e-4, nan_ok=True) or rows[0] == 0, (event, rows)
 
 
 @pytest.mark.parametrize(

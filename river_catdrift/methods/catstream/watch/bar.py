@@ -114,8 +114,9 @@ def window_news(
             is_dependent,
             WIDEST_MARGIN if signal.is_flag or signal.role == TREND else MEAN_MARGIN,
         )
-    if signal.role in (VALUE, CHANGED, ODD) and min(before, 1 - before) < SELDOM:
-        news /= SPELL_CAUTION if is_dependent or signal.stickiness else 1.0
+    is_of_clusters = signal.is_flag and signal.degrees == NEVER
+    if is_of_clusters or (signal.role in (VALUE, CHANGED) and min(before, 1 - before) < SELDOM):
+        news /= SPELL_CAUTION if signal.stickiness or (is_dependent and not is_of_clusters) else 1.0
     return news / (ROW_CAUTION if signal.role == TREND else 1.0)
 
 
@@ -153,6 +154,7 @@ def mix_news(
             )[0]
             / bar
         )
+    inflation *= SPELL_CAUTION if signals[first].stickiness else 1.0
     ninth = 2 / (9 * max(freedom, 1))
     return g / (inflation * max(freedom, 1) * (1 - ninth + math.sqrt(bar * ninth)) ** 3)
 

@@ -27,7 +27,7 @@ def plot_of(columns: Columns, c: int, move: Move, found: Finding) -> Plot:
         role, key, measure = LEVEL, 0, "level"
 
     s = place_of(history.signals, role, key)
-    if s is None or c == GAP:  # no signal holds it as it is
+    if s is None or (measure == "level" and since >= board.oldest) or c == GAP:  # the ring shows gaps too
         history = history.part(slice(None), board.oldest)
         tokens = board.tokens(c, int(history.edges[0]))
         sums, origin, unit = (tokens == key) * 1.0 if role == VALUE else as_floats(tokens), 0.0, 1.0
