@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....core.tokens import as_float
-from ..parameters import LASTING
+from ..parameters import FEWEST_RUNS, LASTING
 from ..states.stateless import CALENDAR_TOKENS
 from .columns import Columns
 from .layout import (
@@ -113,6 +113,8 @@ def _is_odd_at_any_hour(columns: Columns, c: int, n_rows: int) -> bool:
 def stands(columns: Columns, alarm: Alarm) -> bool:
     """An alarm falls if the column was misread, or if it rests on too little."""
     c, n_rows = alarm.c, columns.board.n_rows
+    if _is_one_spell(columns, alarm):
+        return rest(columns, alarm, 1)
     if alarm.is_of_clusters:
         return columns.is_mixture(alarm.onset.row) or rest(columns, alarm, LASTING // 4)
     if alarm.baseline and _is_way_back(columns, alarm, alarm.baseline[1]):
@@ -150,6 +152,21 @@ def _is_one_outlier(columns: Columns, alarm: Alarm) -> bool:
     start = alarm.onset.row if alarm.baseline else start
     offsets = np.sort((board.trace_of([alarm.c], start)[:, alarm.s] - usual) * math.copysign(1, alarm.by))
     return bool(offsets[: -2 if alarm.role == STEP else -1].sum() < _WITHOUT_OUTLIER * offsets.sum())
+
+
+def _is_one_spell(columns: Columns, alarm: Alarm) -> bool:
+    """The same for a single run of one value, where values come in spells."""
+    board, signals = columns.board, columns.signals(alarm.c)
+    start, is_sticky = max(board.n_rows - alarm.n_rows, board.oldest), signals[alarm.s]["stickiness"] > 0
+    if alarm.how != BY_WINDOW or alarm.role not in (VALUE, ODD) or alarm.is_new_value or not is_sticky:
+        return False
+    tokens = board.tokens(alarm.c, start)
+    spells = np.cumsum(np.diff(tokens, prepend=tokens[0]) != 0)
+    offsets = board.trace_of([alarm.c], start)[:, alarm.s] - columns.table(alarm.c)[MEAN_NOW, alarm.s]
+    by_spell = np.bincount(spells, offsets * math.copysign(1, alarm.by))
+    is_its = (signals["role"] == VALUE) & (signals["key"] == tokens[spells.searchsorted(by_spell.argmax())])
+    is_judged = alarm.is_of_clusters or (signals["count"][is_its] >= FEWEST_RUNS).any()
+    return bool(is_judged and by_spell.max() > _WITHOUT_OUTLIER * by_spell.sum())
 
 
 def rest(columns: Columns, alarm: Alarm, n_rows: int) -> bool:

@@ -14,6 +14,7 @@ from ....core.counts import Floats
 from ..parameters import (
     BOUNDED,
     BOUNDED_TRIES,
+    BURST_ROWS,
     CAUTION,
     CYCLE_FLOOR,
     FEWEST_DEGREES,
@@ -29,12 +30,14 @@ from ..parameters import (
     RUN_MARGIN,
     SELDOM,
     SPELL_CAUTION,
+    STICKY_VARIANCE,
     SUPPORT,
     UNSEEN_BURSTS,
     UNSEEN_RUNS,
     WIDEST_MARGIN,
 )
 from .chance import (
+    HEAVY,
     TINY,
     expected_record,
     margin,
@@ -91,7 +94,7 @@ def window_news(
     is_rare = signal.degrees < NEVER and min(before, 1 - before) * TICK < 1 and width <= 4 * TICK
     excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
     if signal.role in (VALUE, ODD):
-        excess = max(excess, 2 * bar * min(signal.stickiness, width))
+        excess = max(excess, STICKY_VARIANCE * bar * min(signal.stickiness, width))
     wary = student_bar(bar, signal.degrees * max(n_seen, FEWEST_WINDOWS))
     news = plain / (skewed_bar(signal, wary, move, n_before, float(width)) + excess)
     # In a cycle, and among steps, rows make up for each other, and windows vary less than independent ones.
@@ -114,9 +117,9 @@ def window_news(
             is_dependent,
             WIDEST_MARGIN if signal.is_flag or signal.role == TREND else MEAN_MARGIN,
         )
-    is_of_clusters = signal.is_flag and signal.degrees == NEVER
-    if is_of_clusters or (signal.role in (VALUE, CHANGED) and min(before, 1 - before) < SELDOM):
-        news /= SPELL_CAUTION if signal.stickiness or (is_dependent and not is_of_clusters) else 1.0
+    if signal.role in (VALUE, CHANGED, ODD) and min(before, 1 - before) < SELDOM:
+        is_bursty = is_dependent or signal.stickiness or (width <= BURST_ROWS and signal.degrees < NEVER)
+        news /= SPELL_CAUTION if is_bursty else 1.0
     return news / (ROW_CAUTION if signal.role == TREND else 1.0)
 
 
@@ -154,7 +157,7 @@ def mix_news(
             )[0]
             / bar
         )
-    inflation *= SPELL_CAUTION if signals[first].stickiness else 1.0
+    inflation = max(inflation, 1 + STICKY_VARIANCE * min(signals[first].stickiness, width))
     ninth = 2 / (9 * max(freedom, 1))
     return g / (inflation * max(freedom, 1) * (1 - ninth + math.sqrt(bar * ninth)) ** 3)
 
@@ -244,6 +247,11 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
         swing > INDEPENDENT,
         WIDEST_MARGIN * (1 + (swing <= INDEPENDENT)),
     )
+    farthest = max(signal.high - mean, mean - signal.low) / spread
+    if signal.role != STEP and swing <= INDEPENDENT and farthest > HEAVY * expected_record(degrees):
+        # The records of a heavy tail grow as a power of the number of rows.
+        growth = math.exp((surprise / math.log(degrees) - 1) * math.log(farthest))
+        news = min(news, (move / record / min(growth, 2 * WIDEST_MARGIN)) ** 2)
     # One more step of the usual size is no news.
     usual_step = math.sqrt(signal.steps / max(signal.count, 1.0)) * (signal.role != STEP)
     return min(news, (move / max(signal.least, record + 2 * usual_step)) ** 2)

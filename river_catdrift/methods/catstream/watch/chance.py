@@ -16,6 +16,7 @@ from .layout import (
 )
 
 TINY = 1e-12
+HEAVY = 1.2  # times the record that is expected of a normal variable
 OVERLAP = 1.6  # two steps in a row share a value, so even those of independent rows go together this much
 
 
@@ -42,7 +43,7 @@ def margin(record: float, n_seen: float, bar: float, is_dependent: bool, widest:
     """How many times further out than the record news must lie. `record` is in standard deviations."""
     expected = expected_record(n_seen)
     heaviness = record / expected
-    extrapolated = (math.sqrt(bar) / expected) ** min(heaviness, 3.0) if heaviness > 1.2 else 0.0
+    extrapolated = (math.sqrt(bar) / expected) ** min(heaviness, 3.0) if heaviness > HEAVY else 0.0
     return max(min(extrapolated, widest), MARGIN * is_dependent)
 
 

@@ -30,6 +30,7 @@ from .layout import (
 )
 
 _FARTHEST = 1e12  # units; the squares must fit a float32
+_FOLLOWING = 1.6  # the mean squared step, in variances; it is 2 for independent rows
 _WORST_FIT = 3.0  # standard deviations
 
 
@@ -78,10 +79,25 @@ def observe_number(
         s = column.first + TREND
         _add(head, signals[s], table, s, step if step == step else 0.0, row, True, False)
         s = column.first + STEP
-        _add(head, signals[s], table, s, column.step, row, abs(step) > 0, is_live)
+        _add(
+            head,
+            signals[s],
+            table,
+            s,
+            column.step,
+            row,
+            abs(step) > 0,
+            is_live and _follows_itself(signals[level]),
+        )
     column.has_last_number = is_number
     if is_number:
         column.number = number
+
+
+@inlined
+def _follows_itself(level: Any) -> bool:
+    """If a number doesn't, a large step says no more than where it lands."""
+    return level.steps * level.count <= _FOLLOWING * (level.squares * level.count - level.total**2)  # type: ignore[no-any-return]
 
 
 @inlined

@@ -18,7 +18,8 @@ from .change import Change
 from .columns import Columns
 from .layout import CATEGORY, FIT, LABEL, LEVEL, MEASURE, ODD, TICK, VALUE
 
-_SUSPECTS, _MOST_VALUES = 4, 48
+_SUSPECTS, _MOST_SUSPECTS, _MOST_VALUES = 4, 64, 48
+_HABITS = 32  # the pairs of values that went together most clearly
 _WITHIN = 0.7  # of a value's gain must be in one cluster, for the change to be that cluster's
 
 
@@ -101,24 +102,31 @@ def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
         [v for some, _ in parts.values() for v in some],
         np.hstack([some for _, some in parts.values()]),
     )
-    suspects = np.flatnonzero(np.isin(owners, sorted(usable, key=lambda c: -suspicion[c])[:_SUSPECTS]))
+    # If the rows fit far worse, that is the evidence, and any broken habit will do as its clearest example.
+    is_misfit, by_suspicion = misfit >= 2 * SUPPORT, sorted(usable, key=lambda c: -suspicion[c])
+    suspects = np.flatnonzero(np.isin(owners, by_suspicion[: _MOST_SUSPECTS if is_misfit else _SUSPECTS]))
     tables = []
     for rows in (holds[: onset - first], holds[onset - first :]):
         both = rows[:, suspects].T.astype(np.float32) @ rows.astype(np.float32)
         tables.append(np.stack([both, rows.sum(axis=0) - both], axis=-1).astype(float))
-    scores = g_statistic(*tables) * (owners[suspects, None] != owners) * (tables[1].sum(axis=-1) >= TICK)
     shares = [table[..., 0] / np.maximum(table.sum(axis=-1), 1) for table in tables]
-    # "It no longer goes with" is plainer than its mirror image.
-    # And of two columns, the one whose own shares moved is likelier to be at fault.
-    blame = 1 + moved[owners[suspects], None] / SUPPORT * 2
-    row, given = np.unravel_index(
-        (scores * blame * np.where(shares[1] < shares[0], 1.5, 1)).argmax(), scores.shape
+    is_pair = (owners[suspects, None] != owners) & (tables[1].sum(axis=-1) >= TICK)
+    bars = np.full(is_pair.shape, SUPPORT + 2 * math.log(is_pair.size))
+    if is_misfit:
+        overall = holds[: onset - first, suspects].mean(axis=0)[:, None]
+        habits = (
+            is_pair * (shares[0] - overall) ** 2 * tables[0].sum(axis=-1) / (overall * (1 - overall) + 0.01)
+        )
+        bars[(habits >= np.sort(habits, axis=None)[-_HABITS:][0]) & (habits > SUPPORT)] = 0.75 * SUPPORT
+    scores = g_statistic(*tables) * is_pair
+    # "It no longer goes with" is plainer than its mirror image. Of two columns, blame one whose own shares moved.
+    ranks = (
+        scores * np.where(shares[1] < shares[0], 1.5, 1) * (1 + moved[owners[suspects], None] / SUPPORT * 2)
     )
+    row, given = np.unravel_index((ranks * (scores >= bars)).argmax(), scores.shape)
     c, other = int(owners[suspects[row]]), int(owners[given])
     swing = board.all.take([c, other]).longest_swings().max()
-    # If the rows fit far worse, that is the evidence, and the pair only its clearest example.
-    bar = SUPPORT + math.log(scores.size) * (1 if misfit >= 2 * SUPPORT else 2)
-    if scores[row, given] / swing / (1 + 2 * (columns.kind(c) == MEASURE)) < bar:
+    if scores[row, given] / swing / (1 + 2 * (columns.kind(c) == MEASURE)) < bars[row, given]:
         return None
     found = Finding(
         attribute=columns.name(c),
