@@ -84,7 +84,7 @@ class Board:
 
     def _restore(self) -> None:
         self.heads = self.heads.view(HEAD)
-        self._head = self.heads[0]
+        self._head, self._n_rows = self.heads[0], self.heads["n_rows"].item
         self._arrays = self._arrays_of(self.all)
 
     def _arrays_of(self, some: Signals) -> tuple[Any, ...]:
@@ -102,7 +102,7 @@ class Board:
 
     @property
     def n_rows(self) -> int:
-        return int(self._head["n_rows"])
+        return self._n_rows(0)  # type: ignore[no-any-return]
 
     @property
     def oldest(self) -> int:
@@ -110,7 +110,9 @@ class Board:
         return max(self.n_rows - RING + 2, self.first_row)
 
     def tokens(self, c: int | slice, start: int, stop: int | None = None) -> Tokens:
-        return self.ring[:, c].take(np.arange(start, self.n_rows if stop is None else stop) % RING, axis=0)
+        first, ring = start % RING, self.ring[:, c]
+        end = first + max((self.n_rows if stop is None else stop) - start, 0)
+        return ring[first:end].copy() if end <= RING else np.concatenate([ring[first:], ring[: end - RING]])
 
     def time_of(self, row: int) -> float | None:
         """Of a row in the ring, or else as the blocks' edges around it suggest."""

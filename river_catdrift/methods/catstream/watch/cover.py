@@ -79,5 +79,5 @@ def learn(columns: Columns, cs: list[int], onset: int) -> None:
     if cs:
         board, some = columns.board, columns.board.all.take(cs)
         listen(some, board.n_rows)
-        widen(some.signals, some.table, board.trace(some, max(onset, board.oldest)))
+        widen(some, board.trace(some, max(onset, board.oldest)))
         board.put_back(some)

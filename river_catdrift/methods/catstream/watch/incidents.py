@@ -234,8 +234,9 @@ def _evidence(change: Change, alarms: list[Alarm]) -> tuple[dict[int, Move], dic
     findings = findings_of(columns, moves, change.onset, alarms)
     if findings or not alarms[0].is_of_clusters:
         return moves, findings
-    if max(change.by_column(ODD).max(), change.by_column(LEVEL)[FIT]) >= SUPPORT:
-        if pair := broken_pair(change):
+    is_misfit = any(alarm.c == FIT for alarm in alarms)
+    if is_misfit or max(change.by_column(ODD).max(), change.by_column(LEVEL)[FIT]) >= SUPPORT:
+        if pair := broken_pair(change, is_misfit=is_misfit):
             c, found, strength = pair
             return {c: Move(columns.name(c), ODD, 0, 0.0, strength)}, {c: found}
     elif any(alarm.c == LABEL for alarm in alarms):

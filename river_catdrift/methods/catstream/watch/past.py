@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from .layout import LEVEL, STEP, VALUE
 MAX_VISITS = 48
 _DAY, _WEEK, _PUNCTUAL = 86400, 7 * 86400, 5400  # seconds
 _GAPS = 3  # what came back soon after it was over must stay away this many times as long
-_NEAR = 0.6  # of the way that the stream has just come
+_NEAR, _NEAREST = 0.6, 6  # the distance and the number of the visits that get a closer look
 
 
 @stored("visit")
@@ -61,11 +62,21 @@ class Past:
 
     def _first(self, incident: Incident, n_after: int) -> int:
         moves = incident.heading(clearest=True)
-        shares = {key: mean for key, mean in incident.after.items() if key[1] not in (LEVEL, STEP)}
+        if not moves:
+            return incident.onset
+        lasting = [
+            (_distance(visit, incident.after, moves), visit) for visit in self.visits if not visit.is_brief
+        ]
+        near = [
+            visit for distance, visit in sorted(lasting, key=itemgetter(0))[:_NEAREST] if distance <= _NEAR
+        ]
         misfits = [
-            (_misfit(visit, incident.after, shares, moves, n_after), visit.first)
-            for visit in self.visits
-            if moves
+            *zip(_misfits(near, incident.after, n_after), (visit.first for visit in near)),
+            *(
+                (SUPPORT, visit.first)
+                for visit in self.visits
+                if visit.is_brief and _went_alike(visit, moves)
+            ),
         ]
         misfit, first = min(misfits, default=(math.inf, 0))
         return first if misfit <= SUPPORT + math.log(len(incident.after) + 1) else incident.onset
@@ -89,20 +100,27 @@ class Past:
         self.visits = [*self.visits, visit][-MAX_VISITS:]
 
 
-def _misfit(visit: Visit, after: Profile, shares: Profile, moves: Profile, n_after: int) -> float:
-    """The squared z of the share that differs most between a visit and an incident, if they are alike at all."""
-    if visit.is_brief:
-        earlier = {_family(key): move for key, move in visit.profile.items()}
-        ratios = [(key[1], move / earlier.get(_family(key), math.inf)) for key, move in moves.items()]
-        n_alike = sum(0 < ratio < (2 if role in (LEVEL, STEP) else math.inf) for role, ratio in ratios)
-        return SUPPORT if 3 * n_alike >= len(moves) else math.inf
+def _went_alike(visit: Visit, moves: Profile) -> bool:
+    """Whether a brief visit moved the same signals the same way."""
+    earlier = {_family(key): move for key, move in visit.profile.items()}
+    ratios = [(key[1], move / earlier.get(_family(key), math.inf)) for key, move in moves.items()]
+    return 3 * sum(0 < ratio < (2 if role in (LEVEL, STEP) else math.inf) for role, ratio in ratios) >= len(
+        moves
+    )
+
+
+def _distance(visit: Visit, after: Profile, moves: Profile) -> float:
+    """From an incident to a lasting visit, as a share of the way that the stream has just come."""
     gaps = [abs((after[key] - visit.profile.get(key, math.inf)) / move) for key, move in moves.items()]
-    if sum(gaps) > _NEAR * len(gaps):
-        return math.inf
-    both = [*map(visit.profile.get, shares, shares.values()), *shares.values()]
-    angles = np.arcsin(np.sqrt(np.array(both).reshape(2, -1).clip(0, 1)))
-    angle = float(np.abs(angles[0] - angles[1]).max(initial=0))
-    return 2 * min(n_after, 100) * angle**2
+    return sum(gaps) / len(gaps)
+
+
+def _misfits(visits: list[Visit], after: Profile, n_after: int) -> list[float]:
+    """The squared z of the share that differs most between an incident and each of some lasting visits."""
+    shares = {key: mean for key, mean in after.items() if key[1] not in (LEVEL, STEP)}
+    means = [[*shares.values()], *([*map(visit.profile.get, shares, shares.values())] for visit in visits)]
+    angles = np.arcsin(np.sqrt(np.array(means).clip(0, 1)))
+    return (2 * min(n_after, 100) * ((angles[1:] - angles[0]) ** 2).max(axis=1, initial=0)).tolist()  # type: ignore[no-any-return]
 
 
 def _family(key: tuple[Hashable, int, int]) -> tuple[Hashable, int, int]:

@@ -152,6 +152,9 @@ class Signals:
 
     def places(self, some: Sequence[int]) -> Labels:
         """Of the signals of some of the columns."""
+        if len(some) == 1:
+            span = self.span(some[0])
+            return np.arange(span.start, span.stop)
         firsts, ends = self.columns["first"][some], self.columns["end"][some]
         sizes = ends - firsts
         return np.arange(sizes.sum()) + (ends - sizes.cumsum()).repeat(sizes)  # type: ignore[no-any-return]

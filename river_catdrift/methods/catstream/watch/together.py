@@ -16,7 +16,7 @@ from ..parameters import SUPPORT
 from ..states import Fit
 from .change import Change
 from .columns import Columns
-from .layout import CATEGORY, FIT, LABEL, LEVEL, MEASURE, ODD, TICK, VALUE
+from .layout import CATEGORY, LABEL, MEASURE, ODD, TICK, VALUE
 
 _SUSPECTS, _MOST_SUSPECTS, _MOST_VALUES = 4, 64, 48
 _HABITS = 32  # the pairs of values that went together most clearly
@@ -87,13 +87,12 @@ def value_changes(columns: Columns, c: int, found: Finding) -> list[ValueChange]
     ]
 
 
-def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
+def broken_pair(change: Change, *, is_misfit: bool) -> tuple[int, Finding, float] | None:
     """A value that goes with another column's differently now, in a column whose values have become odd."""
     columns, board, onset = change.columns, change.columns.board, change.onset
     first = max(columns.tracks[LABEL].calm_from, board.oldest)
     usable = [c for c in columns.watched() if columns.kind(c) in (CATEGORY, MEASURE)]
     oddness, moved = (change.by_column(role) for role in (ODD, VALUE))
-    suspicion, misfit = oddness + moved, change.by_column(LEVEL)[FIT]
     if onset - first < 4 * TICK or len(usable) < 2:
         return None
     parts = {c: _indicators(columns, c, first, onset - first) for c in usable}
@@ -103,7 +102,7 @@ def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
         np.hstack([some for _, some in parts.values()]),
     )
     # If the rows fit far worse, that is the evidence, and any broken habit will do as its clearest example.
-    is_misfit, by_suspicion = misfit >= 2 * SUPPORT, sorted(usable, key=lambda c: -suspicion[c])
+    by_suspicion = sorted(usable, key=lambda c: -oddness[c] - moved[c])
     suspects = np.flatnonzero(np.isin(owners, by_suspicion[: _MOST_SUSPECTS if is_misfit else _SUSPECTS]))
     tables = []
     for rows in (holds[: onset - first], holds[onset - first :]):

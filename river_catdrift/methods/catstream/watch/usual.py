@@ -47,6 +47,7 @@ from .signals import Signals
 
 _MOMENTS = ("count", "total", "squares", "cubes")
 _NO_HOURS = blank(1, 0)[1][HOURS:]
+_YOUNG = YOUNG_LOW - LOW  # from a record to that of the young generation
 _FEWEST_STEPS = 8
 
 
@@ -80,9 +81,7 @@ def _unlearn_windows(signals: Records, table: Table, after: Floats, n_after: Lab
             side, near, far = (1.0, base + HIGH, base + LOW) if move > 0 else (-1.0, base + LOW, base + HIGH)
             reach, other_reach = (table[near, s] - before) * side, (before - table[far, s]) * side
             if 0 < other_reach < reach <= abs(move) + 2 * other_reach:  # the record is probably this change's
-                table[near, s] = table[near + YOUNG_LOW - LOW, s] = before + side * max(
-                    reach - abs(move), other_reach
-                )
+                table[near, s] = table[near + _YOUNG, s] = before + side * max(reach - abs(move), other_reach)
 
 
 def take_past(some: Signals, saved: Signals, n_rows: int) -> None:
@@ -142,7 +141,7 @@ def move_to(some: Signals, trace: Table, n_kept: int, n_rows: int) -> None:
     signals["last"] = np.where(is_flag, signals["last"], kept[-1])
     for name in ("low", "high", "young_low", "young_high"):
         signals[name] = shift + scale * signals[name]
-    widen(signals, table, kept)
+    widen(some, kept)
     signals["first_row"][kept.any(axis=0)] = LONG_AGO
     signals["first_hour"], signals["n_hours"], signals["active_hours"] = NO_HOUR, 0, 0
 
@@ -160,27 +159,19 @@ def _stretches(some: Signals, trace: Table) -> Floats:
     return np.where(some.by_signal(is_stretched) & ~some.signals["is_flag"], some.by_signal(by_column), 1)
 
 
-@compiled
-def widen(signals: Records, table: Table, trace: Table) -> None:
+def widen(some: Signals, trace: Table) -> None:
     """Make the ranges of single numbers and of windows take in the rows of `trace`."""
-    for s in range(len(signals)):
-        signal = signals[s]
-        for row in range(0 if signal.is_flag else len(trace)):
-            signal.low, signal.young_low = (
-                min(signal.low, trace[row, s]),
-                min(signal.young_low, trace[row, s]),
-            )
-            signal.high = max(signal.high, trace[row, s])
-            signal.young_high = max(signal.young_high, trace[row, s])
-        for length in range(N_LENGTHS):
-            base, width, total = WINDOWS + length * PER_LENGTH, TICK << length, 0.0
-            for row in range(len(trace) * (len(trace) >= width)):
-                total += trace[row, s] - (trace[row - width, s] if row >= width else 0.0)
-                if row + 1 >= width and (row + 1) % TICK == 0:
-                    for low in (base + LOW, base + YOUNG_LOW):
-                        table[low, s] = min(table[low, s], total / width)
-                    for high in (base + HIGH, base + YOUNG_HIGH):
-                        table[high, s] = max(table[high, s], total / width)
+    signals, windows, n_blocks = some.signals, by_length(some.table), len(trace) // TICK
+    if len(numbers := np.flatnonzero(~signals["is_flag"])):
+        for names, extreme in ((("low", "young_low"), np.minimum), (("high", "young_high"), np.maximum)):
+            farthest = extreme.reduce(trace[:, numbers])
+            for name in names:
+                signals[name][numbers] = extreme(signals[name][numbers], farthest)
+    means = trace[: n_blocks * TICK].reshape(n_blocks, TICK, len(signals)).mean(axis=1)
+    for length, fields in enumerate(windows[: n_blocks.bit_length()]):
+        for ends, extreme in ((fields[LOW::_YOUNG], np.minimum), (fields[HIGH::_YOUNG], np.maximum)):
+            extreme(ends, extreme.reduce(means), out=ends)
+        means = (means[1 << length :] + means[: -(1 << length)]) / 2
 
 
 def fade(some: Signals) -> None:

@@ -24,6 +24,7 @@ from .intake import take_row, take_rows
 from .layout import FIRST_SLOT, FIT, NO_HOUR, RING
 from .usual import fade, fade_hours
 
+_KINDS_OF_TEST = 3  # the labels, the fit, and all the columns each take a share of the false alarms
 _GENERATION_HOURS = 24 * GENERATION_DAYS
 # Numbers near the limit of a float overflow in figures, which then are infinite and raise no alarm.
 _quietly = np.errstate(all="ignore")
@@ -154,8 +155,8 @@ class Watch:
         head, n_rows, step = self._board.head, self._board.n_rows, GENERATION_ROWS // 8
         n_tested = self.columns.n_tested()
         head["surprise"] = math.log(self.rate * TESTS_PER_SIGNAL * n_tested)
-        head["mix_surprise"] = math.log(self.rate * TESTS_PER_SIGNAL)
-        self.columns.signals(FIT)["leeway"] = math.log(n_tested)
+        head["mix_surprise"] = math.log(self.rate * TESTS_PER_SIGNAL * _KINDS_OF_TEST)
+        self.columns.signals(FIT)["leeway"] = math.log(max(n_tested / _KINDS_OF_TEST, 1))
         head["odd_hours"] = ODD_HOURS * max(math.log(n_tested, 6), 1)
         head["due"] = min(
             self.incidents.next_check(), self.columns.next_reading(), n_rows // step * step + step
