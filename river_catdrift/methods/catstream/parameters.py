@@ -93,6 +93,7 @@ TESTS_PER_SIGNAL = 8.0  # windows overlap, so all lengths together are worth thi
 FEWEST_WINDOWS = 5.0  # side by side, before their variance is trusted
 # of freedom per window; a flag has most of its variance from its share
 NUMBER_DEGREES, FLAG_DEGREES = 1.5, 5.0
+PLAIN_DEGREES = 8.0  # the same for a signal that has shown itself independent
 UNSEEN_RUNS, UNSEEN_BURSTS = 3.0, 8.0  # what is not yet known of a flag weighs as much as so many of each
 FEWEST_RUNS = 4  # before their lengths say what is usual
 INDEPENDENT = 1.5  # rows; a signal with no longer swings counts as independent
@@ -114,6 +115,7 @@ LEAST_STEPS = 2.5  # of its smallest, for a number that mostly stands still
 LEAST_RATE = 0.25  # of a counter's rate, or of a gauge that has not moved yet
 LEAST_PACE = 1.6  # times as many or as few rows
 LEAST_SHIFT = 0.06  # of the rows must move between clusters
+LEAST_MISFIT = 0.2  # nats a row
 PAUSE = 5.0  # usual gaps; a step across a longer one says nothing
 MINGLING = 0.12  # of rows must change cluster, for the clusters to raise alarms of their own
 ODD_NATS = 2.5  # a value is odd in a cluster if it is this much less likely than the cluster's usual one

@@ -26,6 +26,7 @@ from ..parameters import (
     INDEPENDENT,
     MARGIN,
     MEAN_MARGIN,
+    PLAIN_DEGREES,
     ROW_CAUTION,
     RUN_MARGIN,
     SELDOM,
@@ -95,7 +96,9 @@ def window_news(
     excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
     if signal.role in (VALUE, ODD):
         excess = max(excess, STICKY_VARIANCE * bar * min(signal.stickiness, width))
-    wary = student_bar(bar, signal.degrees * max(n_seen, FEWEST_WINDOWS))
+    # Where long windows have been many, and none has shown a swing, the variance follows from the single rows.
+    is_plain = swing <= INDEPENDENT and width > BURST_ROWS and n_seen >= FEWEST_WINDOWS
+    wary = student_bar(bar, max(signal.degrees, PLAIN_DEGREES * is_plain) * max(n_seen, FEWEST_WINDOWS))
     news = plain / (skewed_bar(signal, wary, move, n_before, float(width)) + excess)
     # In a cycle, and among steps, rows make up for each other, and windows vary less than independent ones.
     is_even = signal.role == TREND or (not signal.is_flag and own < variance / width / 2)

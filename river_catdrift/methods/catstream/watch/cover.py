@@ -8,7 +8,7 @@ import numpy as np
 
 from ....core.state import stored
 from .columns import FOR_GOOD, Columns
-from .layout import ABSENT, IGNORED, MEAN_NOW, SAME
+from .layout import ABSENT, CATEGORY, IGNORED, MEAN_NOW, SAME
 from .signals import Signals
 from .usual import forget_since, listen, take_past, widen
 
@@ -43,9 +43,13 @@ class Cover:
         return [c for name in self.names if (c := columns.find(name)) is not None]
 
     def stickiness(self, name: Hashable) -> float:
-        if name not in self.names:
+        """Of an attribute's categories, if it has any."""
+        if (
+            name not in self.names
+            or (column := self.signals.columns[self.names.index(name)])["kind"] != CATEGORY
+        ):
             return 0.0
-        return float(self.signals.signals[self.signals.span(self.names.index(name)).start]["stickiness"])
+        return float(self.signals.signals[column["first"]]["stickiness"])
 
     def saved(self, columns: Columns, names: Container[Hashable] | None = None) -> Signals:
         """What all the attributes knew, or some, without those that the stream no longer has."""

@@ -13,7 +13,15 @@ from numpy.typing import NDArray
 from ....core.counts import Floats, Labels
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats
-from ..parameters import FLAG_DEGREES, LEAST_PACE, LEAST_SHIFT, MAX_PAIRS, MAX_VALUES, NUMBER_DEGREES
+from ..parameters import (
+    FLAG_DEGREES,
+    LEAST_MISFIT,
+    LEAST_PACE,
+    LEAST_SHIFT,
+    MAX_PAIRS,
+    MAX_VALUES,
+    NUMBER_DEGREES,
+)
 from .bar import supports
 from .layout import (
     ABSENT,
@@ -280,7 +288,7 @@ def _set_rules(signals: Records, c: int, reading: Reading) -> None:
         signals["has_runs"], signals["longest"] = False, np.where(role == VALUE, signals["longest"], 0)
         signals["least"] = LEAST_SHIFT
     elif c == FIT:
-        signals["direction"] = -1
+        signals["direction"], signals["least"] = -1, LEAST_MISFIT
     elif c == GAP:  # a gap is held as log(1 + gap / usual gap)
         signals["least"] = math.log(2 / (1 + 1 / LEAST_PACE))
         signals["shortest"], signals["longest"] = 2 * TICK, RING // 4
