@@ -103,3 +103,42 @@ def test_rows_and_batches_of_any_size_give_the_same_events():
         results.append(events)
     assert len(results[0]) >= 5
     assert results[0] == results[1] == results[2]
+
+
+def test_a_fault_that_keeps_coming_straight_back_is_not_told_again_and_again():
+    events = events_of(x=during(*((start, start + 2) for start in (5000, 5060, 5150, 5260, 5340))))
+    assert [(event.type, event.onset) for event in events] == [
+        ("drift", 5000),
+        ("recovered", 5000),
+        ("drift", 5060),
+        ("recovered", 5060),
+    ]
+    assert events[-1].end == 5342
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_changes_that_are_slow_to_show_do_not_hide_the_next(seed):
+    rows = np.arange(48_000)
+    x = np.random.default_rng(seed).normal(0.3 * (rows // 8000 % 2))
+    told = [e for e in events_of(t=None, x=x) if e.type == "drift" and e.findings[0].what == "level"]
+    assert [drift.row // 8000 for drift in told] == [1, 2, 3, 4, 5]
+    assert all(drift.row % 8000 < 2500 for drift in told)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_shift_that_each_column_hardly_shows_is_told_by_the_clusters(seed):
+    rng = np.random.default_rng(seed)
+    is_second = rng.random(6000) < np.where(np.arange(6000) < 5000, 0.3, 0.65)
+    columns = {f"a{i}": (rng.random(6000) < 0.33 + 0.34 * is_second) for i in range(40)}
+    (told,) = [event for event in events_of(t=None, **columns) if event.type == "drift"]
+    assert told.kind == "shares" and 5000 <= told.row < 5200
+    assert told.findings
+
+
+def test_an_appliance_that_runs_now_and_then_is_learned():
+    rng, minute = np.random.default_rng(0), faults.ROW % 700
+    watts = np.select([minute < 400, minute < 405, minute < 420, minute < 470], [0, 12, 2050, 100], 0)
+    watts = (watts * rng.uniform(0.95, 1.05, len(watts))).round(1)
+    told = [e for e in events_of(watts=watts, kwh=(watts.cumsum() / 60_000).round(2)) if e.type == "drift"]
+    assert told[0].row == 400
+    assert [drift for drift in told if drift.row > 2000] == []

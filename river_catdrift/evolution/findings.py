@@ -141,7 +141,7 @@ class Finding:
             return f"{name} jumped from {before} to {after} at {since}"
         if self.after_rows[1] - self.after_rows[0] == 1:
             return f"{name} jumped to {now} at {since}; {was} {earlier}"
-        if gradual and latest is not None:
+        if gradual and latest is not None and (latest > self.after) == is_up:
             trend = "rising" if is_up else "falling"
             return f"{name} has been {trend} since {since} and is now {now}; {was} {earlier}"
         mean = f" and averaged {before}" if low != high else ""

@@ -110,6 +110,10 @@ def window_news(
     if known >= length and (is_dependent or not signal.is_flag):
         n_tries = min(2 * n_seen, n_events, max(n_before / swing, FEWEST_DEGREES))
         record = record_of(table, s, length, before, move)
+        for shorter in range(
+            length * (signal.role == TREND)
+        ):  # what it has risen in fewer rows, it can in more
+            record = max(record, record_of(table, s, shorter, before, move) / (1 << length - shorter))
         news = _by_record(
             news,
             move,

@@ -72,7 +72,7 @@ def _finding(
         return figures(columns, c, move, (alarm.baseline[0], onset), after)  # only its speed is news
     if move.role == VALUE and signals[s]["first_row"] >= onset and found.before == 0:
         return replace(found, what="new value", before_rows=(columns.tracks[c].calm_from, onset))
-    if move.role in (SAME, CHANGED) and not _is_another_pace(found):
+    if found.what in ("stuck", "flapping") and not _is_another_pace(found):
         return None
     return (
         found if shows(start) or (alarm and alarm.how != BY_WINDOW and found.before != found.after) else None
@@ -81,7 +81,7 @@ def _finding(
 
 def _is_another_pace(found: Finding) -> bool:
     """Whether a value changes so much more or less often that it can be called flapping or stuck."""
-    low, high = sorted((found.before, found.after))
+    low, high = (found.after, found.before) if found.what == "stuck" else (found.before, found.after)
     return high * (1 - low) > _OTHER_PACE * low * (1 - high)
 
 

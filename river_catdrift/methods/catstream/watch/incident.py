@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 
 from ....core.state import stored
 from ....evolution import Finding
-from ..parameters import CLEAN_BREAK, LASTING, PATIENCE, SEPARATE, STEADY_ROWS, STICKIEST, SUPPORT
+from ..parameters import (
+    CLEAN_BREAK,
+    INDEPENDENT,
+    LASTING,
+    PATIENCE,
+    SEPARATE,
+    STEADY_ROWS,
+    STICKIEST,
+    SUPPORT,
+)
 from .alarms import Alarm
 from .chance import row_variance
 from .change import Move, Profile
@@ -89,7 +98,7 @@ class Incident:
             self.next_check = max(self.next_check, min(n_rows + 3 * age + PATIENCE, self.onset + LASTING))
 
     def is_lasting(self, n_rows: int) -> bool:
-        return n_rows >= max(
+        return n_rows - 3 * (self.patience - PATIENCE) >= max(
             self.onset + LASTING, self.row + max(LASTING // 4, min(self.row - self.onset, LASTING))
         )
 
@@ -172,7 +181,7 @@ class Incident:
         A column moves to its new level if it has one, and else widens its range.
         """
         board = columns.board
-        start = max(self.onset, min(self.row, (stop or board.n_rows) - LASTING // 2), board.oldest)
+        start = max(self.onset, min(self.row + 1, (stop or board.n_rows) - LASTING // 2), board.oldest)
         if self.is_of_mixture and not self.is_gradual:
             start = max(min(start, (3 * self.onset + self.row) // 4), board.oldest)
         saved = self.cover.lift(columns, self.onset, start)
@@ -213,4 +222,9 @@ class Incident:
         may_break = (roles != ODD) & ((roles != VALUE) | (usual == 0))
         is_clean_break = some.highest(may_break & (gaps > CLEAN_BREAK * spreads + 1e-6)) > 0
         is_away = (saved.columns["kind"] == CATEGORY) | ~self._look_usual(columns, saved, middle)
-        return is_away & (is_clean_break | (saved.longest_swings() <= STEADY_ROWS))  # type: ignore[no-any-return]
+        swings = saved.longest_swings()
+        if (swings <= INDEPENDENT).any():  # a faint change needs all of its rows to show
+            is_away |= (swings <= INDEPENDENT) & ~self._look_usual(
+                columns, saved, max(self.onset, board.oldest)
+            )
+        return is_away & (is_clean_break | (swings <= STEADY_ROWS))  # type: ignore[no-any-return]
