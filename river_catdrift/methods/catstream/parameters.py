@@ -134,6 +134,7 @@ SUPPORT = 12.0  # squared standard deviations at which another signal counts as 
 CAUTION = 2.0  # there, the swings of a signal count this many times
 SEPARATE = 20.0  # squared standard deviations at which two onsets count as different
 LASTING = 400  # rows after which a change is the new normal
+LINGERING = 4096  # rows for which the end of one is still looked for, if no alarm would tell of it
 PATIENCE = 24  # usual rows, at least, before an incident is over
 CLEAN_BREAK = 4.0  # standard deviations between the old level and a new one that replaces it
 STEADY_ROWS = 32  # a column whose swings are no longer can be learned afresh from its new normal

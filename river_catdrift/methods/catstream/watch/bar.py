@@ -122,6 +122,7 @@ def window_news(
             n_tries,
             bar,
             is_dependent,
+            is_dependent,  # means of independent rows are normal
             WIDEST_MARGIN if signal.is_flag or signal.role == TREND else MEAN_MARGIN,
         )
     if signal.role in (VALUE, CHANGED, ODD) and min(before, 1 - before) < SELDOM:
@@ -178,11 +179,12 @@ def _by_record(
     n_tries: float,
     bar: float,
     is_dependent: bool,
+    may_be_bounded: bool,
     widest: float,
 ) -> float:
     """`news` goes by the variance. Mend it for tails that are heavier than normal, or that end at a bound."""
     expected = expected_record(n_tries)
-    if record < BOUNDED * expected * spread and n_tries >= BOUNDED_TRIES:
+    if record < BOUNDED * expected * spread and n_tries >= BOUNDED_TRIES and may_be_bounded:
         reach = max(record, spread / 2) * math.sqrt(student_bar(bar, n_tries)) / expected
         news = max(news, (move / reach) ** 2)
     return min(
@@ -252,6 +254,7 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
         max(degrees, 1.0),
         bar,
         swing > INDEPENDENT,
+        True,
         WIDEST_MARGIN * (1 + (swing <= INDEPENDENT)),
     )
     farthest = max(signal.high - mean, mean - signal.low) / spread

@@ -61,6 +61,9 @@ class Cover:
         some.columns["source"] = list(places.values())
         return some
 
+    def keep(self, names: list[Hashable]) -> None:
+        self.names, self.signals = names, self.signals.take([self.names.index(name) for name in names])
+
     def lift(self, columns: Columns, onset: int, calm_from: int) -> Signals:
         """End the incident. Returns what was saved of the columns that are still read as they were."""
         saved = self.saved(columns)

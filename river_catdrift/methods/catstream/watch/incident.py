@@ -39,7 +39,7 @@ _TOGETHER = 16  # rows within which two onsets are one
 
 
 @stored("incident")
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True, eq=False)
 class Incident:
     """`number` is None for one that only carries on an earlier change, and was not told."""
 
@@ -50,7 +50,8 @@ class Incident:
     calm_from: int  # the first row since the change before it
     may_be_of_mixture: bool  # the clusters were mingling
     is_gradual: bool = False
-    is_routine: bool = False
+    is_recurring: bool = False  # its regime comes regularly or frequently
+    is_routine: bool = False  # and so does the one that it has left
     usual_rows: float = math.inf  # the longest that it has lasted, if it is a brief routine
     patience: int = PATIENCE  # usual rows, at least, before it is over
     is_exceptional: bool = True  # if it is brief, it is kept out of what is usual
@@ -175,10 +176,11 @@ class Incident:
         else:
             learn(columns, saved.sources, self.onset)
 
-    def settle(self, columns: Columns, stop: int | None, *, is_learned: bool) -> None:
+    def settle(self, columns: Columns, stop: int | None, *, is_learned: bool) -> bool:
         """Make this, up to the row `stop`, the new normal.
 
-        A column moves to its new level if it has one, and else widens its range.
+        A column moves to its new level if it has one, and else widens its range. Returns whether the leading one
+        only did that, so that no alarm would tell of its way back.
         """
         board = columns.board
         start = max(self.onset, min(self.row + 1, (stop or board.n_rows) - LASTING // 2), board.oldest)
@@ -194,11 +196,13 @@ class Incident:
             ]
             saved = saved.take(away)
             has_moved = self._have_new_levels(columns, saved, start)
-        learn(columns, saved.columns["source"][~has_moved].tolist(), self.onset)
+        learn(columns, widened := saved.columns["source"][~has_moved].tolist(), self.onset)
         if has_moved.any():
             some = restored(columns, saved.take(np.flatnonzero(has_moved).tolist()))
             move_to(some, board.trace(some, start), (stop or board.n_rows) - start, board.n_rows)
             board.put_back(some)
+        self.cover.keep([columns.name(c) for c in widened])
+        return columns.find(self.moves[0].attribute) in widened
 
     def _settle_apart(self, columns: Columns, saved: Signals, start: int) -> bool:
         """Deal with a column that has come back while others stay away, or that now holds another kind of value."""

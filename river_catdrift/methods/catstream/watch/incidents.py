@@ -8,7 +8,7 @@ import numpy as np
 
 from ....core.state import stored
 from ....evolution import Event, Finding
-from ..parameters import INDEPENDENT, KNOWN_HOURS, KNOWN_ROWS, LASTING, PATIENCE, RARE, SUPPORT
+from ..parameters import INDEPENDENT, KNOWN_HOURS, KNOWN_ROWS, LASTING, LINGERING, PATIENCE, RARE, SUPPORT
 from ..states import States
 from ..states.stateless import CALENDAR
 from .alarms import Alarm, is_no_date, judge_again, rest, stands, take_alarms
@@ -22,6 +22,7 @@ from .past import Past
 from .together import broken_pair, have_shares_moved
 
 _SLOW_ROWS = 64  # a window that is no shorter may only carry on an earlier change
+_LINGERING_CHECK = 64  # rows
 _COMING_BACK = 2.0  # log odds, from which it is worth waiting for a recovery
 
 
@@ -30,6 +31,7 @@ class Incidents:
     def __init__(self, columns: Columns) -> None:
         self.columns = columns
         self.open: list[Incident] = []
+        self.lingering: list[Incident] = []  # they have widened what is usual, and may yet end
         self.past = Past()
         self.n_told = 0
         self.headings: list[
@@ -38,7 +40,7 @@ class Incidents:
         self.lasted: list[tuple[int, int]] = []  # the onset and the alarm of the last that were told
 
     def next_check(self) -> float:
-        return min((incident.next_check for incident in self.open), default=math.inf)
+        return min((incident.next_check for incident in self.open + self.lingering), default=math.inf)
 
     def on_alarms(self, states: States) -> list[Event]:
         """Tell of the alarms that stand and belong to no open incident, if a finding bears them out."""
@@ -87,7 +89,28 @@ class Incidents:
                 events += self._tell_again(incident, states)
             elif incident.is_lasting(n_rows - (odds >= _COMING_BACK) * LASTING // 2):
                 self._settle(incident)
+        for incident in [incident for incident in self.lingering if incident.next_check <= n_rows]:
+            events += self._look_back(incident)
         return events
+
+    def _look_back(self, incident: Incident) -> list[Event]:
+        """If a long incident ends after all, it is taken out of what is usual, or it would hide the next."""
+        columns, n_rows = self.columns, self.columns.board.n_rows
+        incident.next_check, incident.patience = n_rows + _LINGERING_CHECK, LASTING
+        tracks = [columns.tracks[c] for c in incident.cover.places(columns)]
+        is_outdated = any(track.is_in_incident or track.calm_from > incident.row + 1 for track in tracks)
+        if is_outdated or n_rows - incident.onset > LINGERING:
+            self.lingering.remove(incident)
+            return []
+        end, odds = incident.end(columns)
+        if not incident.is_over(columns, end, odds):
+            return []
+        self.lingering.remove(incident)
+        recovery = recovery_of(incident, columns, end)
+        incident.recover(columns, end, is_rare=incident.onset >= max(KNOWN_ROWS, 2 * (end - incident.onset)))
+        columns.restart_clusters(end)
+        self.past.note_return(incident, end, columns.board.time_of(end))
+        return [recovery]
 
     def _joins(self, alarm: Alarm) -> bool:
         columns = self.columns
@@ -225,7 +248,9 @@ class Incidents:
         self.open.remove(incident)
         # With times, a daily routine is learned as such. Without, each of its turns is a drift.
         is_learned = incident.is_routine and incident.time is not None
-        incident.settle(columns, stop, is_learned=is_learned or not incident.is_exceptional)
+        is_learned |= not incident.is_exceptional
+        if incident.settle(columns, stop, is_learned=is_learned) and incident.number and not is_learned:
+            self.lingering.append(incident)
 
 
 def _evidence(change: Change, alarms: list[Alarm]) -> tuple[dict[int, Move], dict[int, Finding]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import pairwise
 from operator import itemgetter
 
 import numpy as np
@@ -38,13 +39,25 @@ class Visit:
     is_brief: bool
 
 
+@stored("regime")
+@dataclass(frozen=True, slots=True)
+class Regime:
+    """A lasting visit that is still going on."""
+
+    first: int
+    onset: int
+    time: float | None
+    is_recurring: bool
+
+
+_FIRST = Regime(0, 0, None, False)
+
+
 @stored("past")
 class Past:
     def __init__(self) -> None:
         self.visits: list[Visit] = []
-        self.regimes: dict[
-            Hashable, tuple[int, int, float | None]
-        ] = {}  # each attribute's: its name, onset and time
+        self.regimes: dict[Hashable, Regime] = {}  # by attribute
 
     def recall(self, incident: Incident) -> None:
         """Give a new incident its regime, and say whether that is routine."""
@@ -56,7 +69,10 @@ class Past:
             and (gap := incident.onset - visits[-1].onset - visits[-1].n_rows) < LASTING
         ):
             incident.patience = max(min(_GAPS * gap, LASTING // 2), PATIENCE)
-        incident.is_routine = _is_routine(visits, incident.onset, incident.time)
+        incident.is_recurring = incident.is_routine = _is_routine(visits, incident.onset, incident.time)
+        # The end of a rare fault leads back to the same old regime each time, and still is no routine.
+        if not all(visit.is_brief for visit in visits):
+            incident.is_routine &= self.regimes.get(incident.moves[0].attribute, _FIRST).is_recurring
         if incident.is_routine and all(visit.is_brief for visit in visits):
             incident.usual_rows = max(visit.n_rows for visit in visits)
 
@@ -91,10 +107,18 @@ class Past:
     def note_lasting(self, incident: Incident, attributes: list[Hashable]) -> None:
         """A lasting change ends a visit, and begins one. By now, it is better known which regime that is."""
         incident.first = self._first(incident, LASTING)
-        first, onset, time = self.regimes.get(incident.moves[0].attribute, (0, 0, None))
-        self._note(Visit(first, onset, time, incident.onset - onset, incident.before, False))
+        left = self.regimes.get(incident.moves[0].attribute, _FIRST)
+        self._note(
+            Visit(left.first, left.onset, left.time, incident.onset - left.onset, incident.before, False)
+        )
         self.regimes = {name: regime for name, regime in self.regimes.items() if name in attributes}
-        self.regimes |= dict.fromkeys(incident.cover.names, (incident.first, incident.onset, incident.time))
+        regime = Regime(incident.first, incident.onset, incident.time, incident.is_recurring)
+        self.regimes |= dict.fromkeys(incident.cover.names, regime)
+
+    def note_return(self, incident: Incident, end: int, time: float | None) -> None:
+        """What was taken to last has ended, so it was a brief visit."""
+        self.note_brief(incident, end - incident.onset)
+        self.regimes |= dict.fromkeys(incident.cover.names, Regime(0, end, time, False))
 
     def _note(self, visit: Visit) -> None:
         self.visits = [*self.visits, visit][-MAX_VISITS:]
@@ -133,14 +157,19 @@ def _is_routine(visits: list[Visit], onset: int, time: float | None) -> bool:
     """Whether a regime comes regularly or frequently. A first return never is routine."""
     if len(visits) < 2:
         return False
-    *_, older, last = visits
-    if _is_same_time_of_day(_between(older.time, last.time)) and _is_same_time_of_day(
-        _between(last.time, time)
+    share = sum(visit.n_rows for visit in visits) / max(onset - visits[0].onset, 1)
+    periods = np.diff([*(visit.onset for visit in visits[-3:]), onset])
+    times = [*(visit.time for visit in visits[-3:]), time]
+    gaps = [_between(*pair) for pair in pairwise(times)]
+    # Two periods are often alike by chance, so they must be more so than three.
+    if all(map(_is_same_time_of_day, gaps[-2:])) and (
+        abs(gaps[-1] - gaps[-2]) < _DAY / 2 or (len(gaps) == 3 and _is_same_time_of_day(gaps[0]))
     ):
         return True
-    share = sum(visit.n_rows for visit in visits) / max(onset - visits[0].onset, 1)
-    periods = last.onset - older.onset, onset - last.onset
-    if abs(periods[0] - periods[1]) <= REGULAR * periods[1] and share >= FREQUENT_SHARE / 3:
+    is_even = np.ptp(periods[-2:]) <= REGULAR / 4 * periods[-1] or (
+        len(periods) == 3 and np.ptp(periods) <= 2 * REGULAR * periods[-1]
+    )
+    if is_even and share >= FREQUENT_SHARE / 3:
         return True
     n_lately = sum(
         onset - visit.onset < FREQUENT_ROWS and _between(visit.time, time) <= _WEEK for visit in visits
