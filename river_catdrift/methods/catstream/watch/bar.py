@@ -51,9 +51,11 @@ from .chance import (
 )
 from .layout import (
     CHANGED,
+    LEVEL,
     MEAN_NOW,
     NEVER,
     ODD,
+    PAIR,
     ROWS,
     STEP,
     TICK,
@@ -101,7 +103,9 @@ def window_news(
     wary = student_bar(bar, max(signal.degrees, PLAIN_DEGREES * is_plain) * max(n_seen, FEWEST_WINDOWS))
     news = plain / (skewed_bar(signal, wary, move, n_before, float(width)) + excess)
     # In a cycle, and among steps, rows make up for each other, and windows vary less than independent ones.
-    is_even = signal.role == TREND or (not signal.is_flag and own < variance / width / 2)
+    # The levels of a few windows may just have been alike by chance.
+    doubt = 1 + 5 / math.sqrt(n_seen + 1) * (signal.role == LEVEL)
+    is_even = signal.role == TREND or (not signal.is_flag and own * doubt < variance / width / 2)
     if is_even:
         news = move**2 / max(own * student_bar(bar, n_seen), TINY)
     else:
@@ -125,8 +129,9 @@ def window_news(
             is_dependent,  # means of independent rows are normal
             WIDEST_MARGIN if signal.is_flag or signal.role == TREND else MEAN_MARGIN,
         )
-    if signal.role in (VALUE, CHANGED, ODD) and min(before, 1 - before) < SELDOM:
-        is_bursty = is_dependent or signal.stickiness or (width <= BURST_ROWS and signal.degrees < NEVER)
+    if signal.role in (VALUE, CHANGED, ODD, PAIR) and min(before, 1 - before) < SELDOM:
+        is_spell = (is_dependent or signal.stickiness > 0) and signal.role != PAIR
+        is_bursty = is_spell or (width <= BURST_ROWS and signal.degrees < NEVER)
         news /= SPELL_CAUTION if is_bursty else 1.0
     return news / (ROW_CAUTION if signal.role == TREND else 1.0)
 

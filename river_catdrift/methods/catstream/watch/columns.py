@@ -20,6 +20,7 @@ from ..parameters import (
     GENERATION_ROWS,
     INDEPENDENT,
     KNOWN_ROWS,
+    LASTING,
     MANY_NEW,
     MAX_VALUES,
     MINGLING,
@@ -293,8 +294,14 @@ class Columns:
         return set(parts)
 
     def _is_established(self, c: int, reading: Reading) -> bool:
-        """Whether categories only look like a measure in the latest rows, which have brought no new value."""
+        """Whether a column only looks like another kind in the latest rows.
+
+        Categories that bring no new value are no measure, and a number that stands still is what it was.
+        """
         signals = self.signals(c)
+        if self.kind(c) in (MEASURE, COUNTER):
+            latest = as_floats(self.board.tokens(c, max(self.board.n_rows - LASTING // 2, self.board.oldest)))
+            return bool((latest == latest[0]).all())
         is_new = (signals["role"] == VALUE) & (signals["first_row"] >= self.board.oldest)
         return self.kind(c) == CATEGORY and reading.kind == MEASURE and not is_new.any()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -201,8 +202,17 @@ class Incident:
             some = restored(columns, saved.take(np.flatnonzero(has_moved).tolist()))
             move_to(some, board.trace(some, start), (stop or board.n_rows) - start, board.n_rows)
             board.put_back(some)
-        self.cover.keep([columns.name(c) for c in widened])
+        self.cover.keep([columns.name(c) for c in saved.sources])
         return columns.find(self.moves[0].attribute) in widened
+
+    def undo(self, columns: Columns, names: list[Hashable], start: int) -> list[Hashable]:
+        """Give some attributes back what they knew before this change, if they have been as then since `start`."""
+        saved = self.cover.saved(columns, names)
+        is_back = self._look_usual(columns, saved, max(start, columns.board.oldest))
+        is_back &= saved.columns["kind"] == columns.board.all.columns["kind"][saved.sources]
+        if is_back.any():
+            columns.board.put_back(restored(columns, saved.take(np.flatnonzero(is_back).tolist())))
+        return [columns.name(c) for c in saved.columns["source"][is_back].tolist()]
 
     def _settle_apart(self, columns: Columns, saved: Signals, start: int) -> bool:
         """Deal with a column that has come back while others stay away, or that now holds another kind of value."""

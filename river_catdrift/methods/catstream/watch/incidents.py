@@ -22,6 +22,7 @@ from .past import Past
 from .together import broken_pair, have_shares_moved
 
 _SLOW_ROWS = 64  # a window that is no shorter may only carry on an earlier change
+_REMEMBERED = 4  # regimes that were left
 _LINGERING_CHECK = 64  # rows
 _COMING_BACK = 2.0  # log odds, from which it is worth waiting for a recovery
 
@@ -32,6 +33,7 @@ class Incidents:
         self.columns = columns
         self.open: list[Incident] = []
         self.lingering: list[Incident] = []  # they have widened what is usual, and may yet end
+        self.left: list[Incident] = []  # they have changed what is usual, and know what it was
         self.past = Past()
         self.n_told = 0
         self.headings: list[
@@ -73,6 +75,9 @@ class Incidents:
             columns.restart_clusters(onset)
             return []
         self.past.recall(incident)
+        if lead.is_new_value and incident.first != onset and columns.board.head["strays"][1] >= onset:
+            # The same rare value again doesn't make this a stream that keeps bringing new ones.
+            columns.board.head["strays"] = 0, columns.board.head["strays"][0]
         return self._tell(incident, change, findings, states, hours)
 
     def check(self, states: States) -> list[Event]:
@@ -106,6 +111,7 @@ class Incidents:
         if not incident.is_over(columns, end, odds):
             return []
         self.lingering.remove(incident)
+        self.left = [left for left in self.left if left is not incident]
         recovery = recovery_of(incident, columns, end)
         incident.recover(columns, end, is_rare=incident.onset >= max(KNOWN_ROWS, 2 * (end - incident.onset)))
         columns.restart_clusters(end)
@@ -249,7 +255,16 @@ class Incidents:
         # With times, a daily routine is learned as such. Without, each of its turns is a drift.
         is_learned = incident.is_routine and incident.time is not None
         is_learned |= not incident.is_exceptional
-        if incident.settle(columns, stop, is_learned=is_learned) and incident.number and not is_learned:
+        is_widened, lead = incident.settle(columns, stop, is_learned=is_learned), incident.moves[0].attribute
+        if is_learned or incident.is_of_mixture or lead not in incident.cover.names:
+            return
+        # A regime that the stream comes back to was better known than these few rows make it.
+        before = next((left for left in self.left if lead in left.cover.names), None)
+        self.left = [left for left in self.left if left is not before][-_REMEMBERED + 1 :]
+        if before and lead in before.undo(columns, incident.cover.names, incident.row + 1):
+            return
+        self.left.append(incident)
+        if is_widened and incident.number:
             self.lingering.append(incident)
 
 
