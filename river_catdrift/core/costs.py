@@ -13,16 +13,21 @@ from .encoder import MAX_ATTRIBUTES
 from .jit import jit
 
 
-@jit
-def look_up(codes: NDArray[np.int32], table: NDArray[Any]) -> NDArray[Any]:
-    """For each row of codes, the sum of their rows of the table."""
-    sums = np.zeros((codes.shape[0], table.shape[1]), table.dtype)
-    for row in range(codes.shape[0]):
-        for column in range(codes.shape[1]):
-            code = codes[row, column]
-            for lane in range(table.shape[1]):
-                sums[row, lane] += table[code, lane]
+def look_up(codes: NDArray[np.int32], tables: NDArray[np.float64]) -> NDArray[np.float64]:
+    """By table and row, the sum of the table's entries for the row's codes."""
+    sums = np.empty((len(tables), len(codes)))
+    _look_up(codes, tables, sums)
     return sums
+
+
+@jit
+def _look_up(codes: NDArray[np.int32], tables: NDArray[np.float64], sums: NDArray[np.float64]) -> None:
+    for row in range(codes.shape[0]):
+        for table in range(tables.shape[0]):
+            total = 0.0
+            for column in range(codes.shape[1]):
+                total += tables[table, np.uint32(codes[row, column])]  # unsigned, to spare a test of the sign
+            sums[table, row] = total
 
 
 class CostTable:
@@ -32,15 +37,14 @@ class CostTable:
     """
 
     def __init__(self, costs: NDArray[np.float64], scale: int) -> None:
-        whole = np.ascontiguousarray(np.rint(costs * scale).T)
-        narrow = whole.max(initial=0) * MAX_ATTRIBUTES < 2**24  # the integers that a float32 holds exactly
-        self._table = whole.astype(np.float32) if narrow else whole
+        self._table = np.ascontiguousarray(np.rint(costs * scale))
+        narrow = self._table.max(initial=0) * MAX_ATTRIBUTES < 2**32
         self._lane = "<u4" if narrow else "<u8"
         self._lanes = struct.Struct(f"<{len(costs)}{'I' if narrow else 'Q'}")
 
     def of_block(self, codes: NDArray[Any]) -> NDArray[Any]:
         """A row of costs for each row of codes."""
-        return look_up(np.ascontiguousarray(codes, np.int32), self._table)
+        return look_up(np.ascontiguousarray(codes, np.int32), self._table).T
 
     def of_row(self, row: bytes) -> tuple[int, ...]:
         """The costs of one encoded row."""
@@ -51,6 +55,6 @@ class CostTable:
     @cached_property
     def _packed(self) -> Any:
         # Each code's costs side by side in one Python integer, so that one addition serves all clusters.
-        data, size = self._table.astype(self._lane).tobytes(), self._lanes.size
-        starts = range(0, len(data), size) if size else [0] * len(self._table)
+        data, size = self._table.T.astype(self._lane).tobytes(), self._lanes.size
+        starts = range(0, len(data), size) if size else [0] * self._table.shape[1]
         return [int.from_bytes(data[start : start + size], "little") for start in starts].__getitem__

@@ -19,8 +19,11 @@ def cached_on_disk(function: F, **options: Any) -> F:
 
 
 def jit(function: F) -> F:
-    """Numba is slow to import, so that waits for the first call too. Compiled functions can't call each other."""
-    kernel = cache(lambda: cached_on_disk(function))
+    """Numba is slow to import, so that waits for the first call too. Compiled functions can't call each other.
+
+    The caller makes all arrays, since each kind that a loop made itself would take longer to compile than the loop.
+    """
+    kernel = cache(lambda: cached_on_disk(function, _nrt=False, no_cfunc_wrapper=True))
 
     @wraps(function)
     def call(*arguments: Any) -> Any:

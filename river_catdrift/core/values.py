@@ -54,21 +54,19 @@ class Interval:
 
 def scalar(attribute: Hashable, value: Any) -> Hashable:
     """The plain Python form of one value, with None for every way to say "missing"."""
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        value = value.astype(f"{value.dtype.str[:3]}[us]")
     if isinstance(value, np.generic):
-        value = value.item()
+        is_time = isinstance(value, np.datetime64 | np.timedelta64)
+        value = (value.astype(f"{value.dtype.str[:3]}[us]") if is_time else value).item()
     if value is None or type(value) in (str, int, bool, bytes):
         return value  # type: ignore[no-any-return]
+    if type(value) is float:
+        return None if value != value else int(value) if value.is_integer() and abs(value) < 2**63 else value
     if isinstance(value, enum.Enum):
         return scalar(attribute, value.value) if isinstance(value, str | int | float) else value.name
     if isinstance(value, str):
         return str(value)
     if isinstance(value, numbers.Real | decimal.Decimal):
-        number = float(value)
-        if number != number:
-            return None
-        return int(number) if number.is_integer() and abs(number) < 2**63 else number
+        return scalar(attribute, float(value))
     if type(value).__name__ in ("NAType", "NaTType") or value is np.ma.masked:
         return None
     if isinstance(value, dt.date | dt.time | dt.timedelta | uuid.UUID):

@@ -42,9 +42,9 @@ class CatStreamEngine(CodedEngine):
         states = self.states
         piece = piece[: states.due - states.n_rows]
         block = Block(np.ascontiguousarray(piece.tokens), piece.codes)
-        costs = states.fit.costs_of(block.codes)
-        n_taken = self.watch.learn_block(block, *states.fit.verdicts(costs), times[: len(block)])
-        labels = states.learn_block(block[:n_taken], costs[:n_taken], times[:n_taken])
+        lanes, leads, is_poor = states.fit.placed(states.fit.costs_of(block.codes))
+        taken = slice(self.watch.learn_block(block, lanes, leads, times[: len(block)]))
+        labels = states.learn_block(block[taken], lanes[taken], is_poor[taken], times[taken])
         self._stop(self.watch.needs_attention)
         return labels
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ....core.jit import jit
 from .. import parameters as p
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Layout:
     """How a codebook's codes are read.
 
@@ -37,106 +38,120 @@ class Layout:
     places: Floats
     weights: Floats
 
+    @cached_property
+    def powers(self) -> Floats:
+        """Each code's place to the powers 0, 1 and 2, or zeros if it has none."""
+        is_placed = ~np.isnan(self.places)
+        places = np.where(is_placed, self.places, 0)
+        return np.array([is_placed, places, places**2])
+
+    @cached_property
+    def scatter(self) -> Floats:
+        """Three numbers for each code, which stand in for random ones."""
+        return np.sin(np.outer([1.0, 2.0, 3.0], np.arange(1, len(self.levels) + 1) ** 2 % 10_007))
+
     def log_likelihoods(self, counts: Floats, n_states: int) -> Floats:
-        """By code and state, from such counts. Each `n_states` columns are a model of their own."""
-        return _log_likelihoods(
-            counts, n_states, self.starts, self.levels, self.places, self.weights, p.JITTER, p.NOISE
-        )
+        """By state and code, from such counts. Each `n_states` states are a model of their own."""
+        logs, held = np.zeros(counts.shape), np.zeros((n_states + 1, counts.shape[1]))
+        _log_shares(counts, self.starts, self.levels, p.NOISE, held, np.empty(n_states), logs)
+        _add_bell_curves(counts, n_states, self.starts, self.powers, self.weights, p.JITTER, logs)
+        return logs
 
     def by_level(self, counts: Floats) -> Floats:
-        """Counts by code and state, moved to the codes that stand for the levels."""
-        return np.column_stack([np.bincount(self.levels, column, len(self.levels)) for column in counts.T])
+        """Counts by state and code, moved to the codes that stand for the levels."""
+        return np.array([np.bincount(self.levels, own, len(self.levels)) for own in counts])
 
     def by_attribute(self, per_code: NDArray[Any]) -> Floats:
-        return np.add.reduceat(per_code, self.starts[:-1], axis=0, dtype=np.float64)
+        """Sums along the last axis."""
+        return np.add.reduceat(per_code, self.starts[:-1], axis=-1, dtype=np.float64)
+
+    def moments(self, counts: Floats) -> Floats:
+        """By state and attribute, the number of places, their sum and the sum of their squares."""
+        return self.by_attribute(self.powers[:, None] * counts)
 
 
-@jit
 def tally(codes: Codes, shares: Floats, n_codes: int) -> Floats:
-    """Counts by code and state, of rows that belong to the states with these shares."""
-    counts = np.zeros((n_codes, shares.shape[1]))
-    for row in range(codes.shape[0]):
-        for column in range(codes.shape[1]):
-            code = codes[row, column]
-            for state in range(shares.shape[1]):
-                counts[code, state] += shares[row, state]
+    """Counts by state and code, from each state's share of each row."""
+    counts = np.zeros((len(shares), n_codes))
+    _tally(codes, shares, counts)
     return counts
 
 
 @jit
-def _log_likelihoods(
-    counts: Floats,
-    k: int,
-    starts: Labels,
-    levels: Labels,
-    places: Floats,
-    weights: Floats,
-    jitter: float,
-    noise: float,
-) -> Floats:
-    logs, held = np.zeros(counts.shape), np.zeros(counts.shape)
-    overall, sizes, moments = np.zeros(len(counts)), np.zeros(k), np.zeros((k + 1, 3))
-    for first in range(0, counts.shape[1], k):
-        for attribute in range(len(weights)):
-            start, stop, total = starts[attribute], starts[attribute + 1], 0.0
-            for code in range(start, stop):
-                overall[code] = 0.0
+def _tally(codes: Codes, shares: Floats, counts: Floats) -> None:
+    for row in range(codes.shape[0]):
+        for state in range(len(shares)):
+            share = shares[state, row]
+            if abs(share) > 1e-12:
+                for column in range(codes.shape[1]):
+                    counts[state, np.uint32(codes[row, column])] += share
+
+
+@jit
+def _log_shares(
+    counts: Floats, starts: Labels, levels: Labels, noise: float, held: Floats, sizes: Floats, logs: Floats
+) -> None:
+    """Write the log of each code's level's share. `held` and `sizes` are room for a model's counts, and their sum."""
+    k = len(sizes)
+    for first in range(0, len(counts), k):
+        for attribute in range(len(starts) - 1):
+            start, stop, total = np.uint32(starts[attribute]), np.uint32(starts[attribute + 1]), 0.0
             for state in range(k):
-                sizes[state] = 0.0
+                size = 0.0
                 for code in range(start, stop):
-                    count = counts[code, first + state]
-                    held[levels[code], first + state] += count
-                    overall[levels[code]] += count
-                    sizes[state] += count
-                total += sizes[state]
-            if total == 0:
-                continue
+                    count, level = counts[first + state, code], np.uint32(levels[code])
+                    if count > 0:
+                        held[state, level] += count
+                        held[k, level] += count
+                        size += count
+                sizes[state] = size
+                total += size
 
             # The less the states differ in an attribute, beyond chance, the more they lean on its overall shares.
             chi_square, freedom = 0.0, 1.0 - k
             for code in range(start, stop):
-                overall[code] /= total
-                if overall[code] > 0:
+                if held[k, code] > 0:
                     freedom += k - 1
                     for state in range(k):
-                        expected = sizes[state] * overall[code] + 1e-9
-                        chi_square += (held[code, first + state] - expected) ** 2 / expected
+                        expected = sizes[state] * (held[k, code] / total) + 1e-9
+                        chi_square += (held[state, code] - expected) ** 2 / expected
             prior = max(total / k / max(chi_square / max(freedom, 1e-9) - 1, 0.5) - 1, 1.0)
             for code in range(start, stop):
-                if levels[code] == code and overall[code] > 0:
+                if held[k, code] > 0:
+                    overall, held[k, code] = held[k, code] / total, 0.0
                     for state in range(k):
-                        share = (held[code, first + state] + prior * overall[code]) / (sizes[state] + prior)
-                        logs[code, first + state] = math.log((1 - noise) * share + noise * overall[code])
-            for code in range(start, stop):
-                for state in range(k):
-                    logs[code, first + state] = logs[levels[code], first + state]
-            if weights[attribute] == 0:
-                continue
+                        share = (held[state, code] + prior * overall) / (sizes[state] + prior)
+                        logs[first + state, code] = math.log((1 - noise) * share + noise * overall)
+                        held[state, code] = 0.0
+    for state in range(len(logs)):
+        for code in range(len(levels)):
+            logs[state, code] = logs[state, np.uint32(levels[code])]
 
-            for power in range(3):
-                moments[k, power] = 1e-9
-                for state in range(k):
-                    moments[state, power] = 0.0
-            for code in range(start, stop):
-                place = places[code]
-                if place == place:
-                    for state in range(k):
-                        amount = counts[code, first + state]
-                        for power in range(3):
-                            moments[state, power] += amount
-                            moments[k, power] += amount
-                            amount *= place
-            for state in range(k):
-                n = moments[state, 0] + 0.1  # a state without numbers takes the overall curve
-                mean = (moments[state, 1] + 0.1 * moments[k, 1] / moments[k, 0]) / n
-                square = (moments[state, 2] + 0.1 * moments[k, 2] / moments[k, 0]) / n
-                variance = max(square - mean * mean, 0.0) + jitter
-                spread = math.log(variance / jitter)
+
+@jit
+def _add_bell_curves(
+    counts: Floats, k: int, starts: Labels, powers: Floats, weights: Floats, jitter: float, logs: Floats
+) -> None:
+    for attribute in range(len(weights)):
+        start, stop = np.uint32(starts[attribute]), np.uint32(starts[attribute + 1])
+        for first in range(0, len(counts) if weights[attribute] else 0, k):
+            all_n = all_sum = all_squares = 1e-9
+            for state in range(first, first + k):
                 for code in range(start, stop):
-                    place = places[code]
-                    if place == place:
-                        distance = min(
-                            (place - mean) ** 2 / variance, 25.0
-                        )  # one wild number decides nothing
-                        logs[code, first + state] -= weights[attribute] * (spread + distance) / 2
-    return logs
+                    all_n += counts[state, code] * powers[0, code]
+                    all_sum += counts[state, code] * powers[1, code]
+                    all_squares += counts[state, code] * powers[2, code]
+            for state in range(first, first + k):
+                # A state without numbers takes the overall curve.
+                n, total, squares = 0.1, 0.1 * all_sum / all_n, 0.1 * all_squares / all_n
+                for code in range(start, stop):
+                    n += counts[state, code] * powers[0, code]
+                    total += counts[state, code] * powers[1, code]
+                    squares += counts[state, code] * powers[2, code]
+                mean = total / n
+                variance = max(squares / n - mean * mean, 0.0) + jitter
+                spread, sharpness = math.log(variance / jitter), 1 / variance
+                for code in range(start, stop):
+                    # One wild number decides nothing.
+                    distance = min((powers[1, code] - mean) ** 2 * sharpness, 25.0)
+                    logs[state, code] -= powers[0, code] * weights[attribute] * (spread + distance) / 2

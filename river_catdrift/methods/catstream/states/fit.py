@@ -69,7 +69,7 @@ class Fit:
         return self._table.of_block(codes)
 
     def lanes_of(self, codes: Codes) -> Labels:
-        return self.costs_of(codes).argmin(axis=1)  # type: ignore[no-any-return]
+        return self.verdicts(self.costs_of(codes))[0]
 
     def verdict(self, row: bytes) -> tuple[int, float]:
         """A row's lane, and its lead: the nats by which the best cluster beats the last lane."""
@@ -83,11 +83,13 @@ class Fit:
 
     def verdicts(self, costs: NDArray[Any]) -> tuple[Labels, Floats]:
         """`verdict` for rows with these `costs_of`."""
-        return _judge(costs, self.limits)[:2]
+        return self.placed(costs)[:2]
 
-    def placed(self, costs: NDArray[Any]) -> tuple[Labels, NDArray[np.bool_]]:
-        """The lanes of rows with these `costs_of`, and whether each fits its lane poorly."""
-        return _judge(costs, self.limits)[::2]
+    def placed(self, costs: NDArray[Any]) -> tuple[Labels, Floats, NDArray[np.bool_]]:
+        """`verdicts`, and whether each row fits its lane poorly."""
+        found = np.empty(len(costs), np.intp), np.empty(len(costs)), np.empty(len(costs), bool)
+        _judge(np.ascontiguousarray(costs.T), self.limits, *found)
+        return found
 
     def outlier_score(self, row: bytes) -> float:
         lead = self.verdict(row)[1]
@@ -95,15 +97,13 @@ class Fit:
 
 
 @jit
-def _judge(costs: NDArray[Any], limits: Floats) -> tuple[Labels, Floats, NDArray[np.bool_]]:
-    n_rows, last = costs.shape[0], costs.shape[1] - 1
-    lanes, leads, is_poor = np.zeros(n_rows, np.intp), np.zeros(n_rows), np.zeros(n_rows, np.bool_)
-    for row in range(n_rows):
-        best = 0
+def _judge(costs: Floats, limits: Floats, lanes: Labels, leads: Floats, is_poor: NDArray[np.bool_]) -> None:
+    last = len(costs) - 1
+    for row in range(len(lanes)):
+        best, lowest = 0, costs[0, row]
         for lane in range(1, last):
-            if costs[row, lane] < costs[row, best]:
-                best = lane
-        leads[row] = (costs[row, last] - costs[row, best]) / SCALE
+            if costs[lane, row] < lowest:
+                best, lowest = lane, costs[lane, row]
+        leads[row] = (costs[last, row] - lowest) / SCALE
         lanes[row] = best if leads[row] >= 0 else last
-        is_poor[row] = costs[row, lanes[row]] > limits[lanes[row]]
-    return lanes, leads, is_poor
+        is_poor[row] = costs[lanes[row], row] > limits[lanes[row]]

@@ -86,16 +86,16 @@ def _found(rows: Sequence, labels: Labels, codebook: Codebook) -> Labels:
 def _costs(members: Sequence, labels: Labels, everyone: Sequence) -> Floats:
     """By lane and code. The last lane is the stream as a whole, at a price."""
     layout = counted_once(members, labels)
-    counts, overall = members.counts(one_hot(labels)), everyone.counts(np.ones((len(everyone), 1)))
-    costs = -np.hstack(
-        [layout.log_likelihoods(counts, counts.shape[1]), layout.log_likelihoods(overall, 1)]
-    ).T
-    is_unseen = layout.by_level(counts).sum(axis=1)[layout.levels] == 0
+    counts = members.counts(one_hot(labels))
+    costs = -np.vstack(
+        [layout.log_likelihoods(counts, len(counts)), layout.log_likelihoods(everyone.totals, 1)]
+    )
+    is_unseen = layout.by_level(counts).sum(axis=0)[layout.levels] == 0
     is_unseen[:FIRST_CODE] = False
     costs[:, is_unseen] = 0
     costs[:-1, is_unseen] = p.UNSEEN
     # A number that wanders into an empty bin of its level fits every lane poorly, which leads to a refit.
-    is_empty = (counts.sum(axis=1) == 0) & ~is_unseen & (members.layout.weights[layout.owners] < p.WANDERING)
+    is_empty = (counts.sum(axis=0) == 0) & ~is_unseen & (members.layout.weights[layout.owners] < p.WANDERING)
     is_empty[:FIRST_CODE] = False
     costs[:, is_empty] += p.UNSEEN
     # A value that has never been missing says nothing by its absence.
@@ -117,7 +117,7 @@ def _bar_contradictions(costs: Floats, layout: Layout, held: Floats, state: int,
     """Where all of a state's rows agree with its name, no row that disagrees can join it."""
     for attribute in named:
         start, stop = layout.starts[attribute : attribute + 2]
-        own = held[start:stop, state]
+        own = held[state, start:stop]
         if np.count_nonzero(own) == 1 and own.sum() >= p.SURE_ROWS:
-            first = start + (not held[start].any())  # a value that was never missing may be left out
-            costs[first:stop][held[layout.levels[first:stop], state] == 0] = _BARRED
+            first = start + (not held[:, start].any())  # a value that was never missing may be left out
+            costs[first:stop][held[state, layout.levels[first:stop]] == 0] = _BARRED

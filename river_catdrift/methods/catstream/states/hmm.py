@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ....core.jit import jit
 from .emissions import Layout, tally
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sequence:
     """Coded rows in the stream's order. `follows` says which came right after the one before."""
 
@@ -28,7 +29,7 @@ class Sequence:
     def __len__(self) -> int:
         return len(self.codes)
 
-    @property
+    @cached_property
     def attributes(self) -> Labels:
         """Each column's attribute."""
         return self.layout.owners[self.codes[0]]  # type: ignore[no-any-return]
@@ -38,18 +39,38 @@ class Sequence:
         follows = self.follows[rows]
         follows[0] = False
         follows[1:] &= rows[1:] - rows[:-1] == 1
-        return Sequence(self.layout, self.codes[rows], follows, np.ones(len(rows)))
+        return Sequence(self.layout, self.codes.take(rows, axis=0), follows, np.ones(len(rows)))
 
     def counts(self, shares: Floats) -> Floats:
-        """Weighted counts by code and state, scaled so that no state claims more rows than the sample has."""
-        weighted = shares * self.weights[:, None]
-        weighted *= np.einsum("nk->k", shares) / (np.einsum("nk->k", weighted) + 1e-300)
+        """Weighted counts by state and code, scaled so that no state claims more rows than the sample has."""
+        weighted = shares * self.weights
+        weighted *= (shares.sum(axis=1) / (weighted.sum(axis=1) + 1e-300))[:, None]
         return tally(self.codes, weighted, len(self.layout.levels))
 
+    @cached_property
+    def totals(self) -> Floats:
+        """The `counts` of a single state."""
+        return self.counts(np.ones((1, len(self))))
+
+    @cached_property
     def baseline(self) -> float:
         """The log-likelihood of a single state."""
-        counts = self.counts(np.ones((len(self), 1)))
-        return float((counts * self.layout.log_likelihoods(counts, 1)).sum() * self.weights.mean())
+        logs = self.layout.log_likelihoods(self.totals, 1)
+        return float((self.totals * logs).sum() * self.weights.sum() / len(self))
+
+    @cached_property
+    def centred_places(self) -> Floats:
+        """By code, its place less these rows' mean, or 0 if it has none."""
+        layout = self.layout
+        n, sums, _ = layout.moments(self.totals)[:, 0]
+        return (layout.powers[1] - (sums / (n + 1e-9))[layout.owners]) * layout.powers[0]  # type: ignore[no-any-return]
+
+    @cached_property
+    def steps(self) -> Floats:
+        """By level, how many steps from a row to the next go to it, come from it, and do both."""
+        steps = np.zeros((3, len(self.layout.levels)))
+        _count_steps(self.codes, self.layout.levels, self.follows, steps)
+        return steps
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +80,7 @@ class Estimate:
     Attributes
     ----------
     shares
-        By row and state, the chance that the row is in the state.
+        By state and row, the chance that the row is in the state.
     in_order, shuffled
         Each model's log-likelihood, with and without the help of the previous row.
     """
@@ -70,74 +91,106 @@ class Estimate:
 
 
 def estimate(rows: Sequence, shares: Floats, n_states: int, n_rounds: int) -> Estimate:
-    """Baum-Welch from these `shares`, of which each `n_states` columns start a model."""
+    """Baum-Welch from these `shares`, of which each `n_states` states start a model."""
+    n_models = len(shares) // n_states
+    peaks, chances = np.empty((n_models, len(rows))), np.empty((2, n_models, len(rows)))
     for _ in range(n_rounds):
         logs = look_up(rows.codes, rows.layout.log_likelihoods(rows.counts(shares), n_states))
-        shares, in_order, shuffled = _forward_backward(logs, shares, n_states, rows.follows, rows.weights)
+        sizes, moves = np.zeros(len(shares)), np.zeros((len(shares), n_states))
+        _count_moves(shares, rows.follows, rows.weights, sizes, moves)
+        shares = np.zeros(shares.shape)
+        _forward_backward(logs, sizes, moves, rows.follows, np.empty((2, n_states)), shares, peaks, chances)
+    in_order, shuffled = np.einsum("omn,n->om", peaks + np.log(chances), rows.weights)
     return Estimate(shares, in_order, shuffled)
 
 
 def one_hot(labels: NDArray[Any]) -> Floats:
-    return np.eye(labels.max() + 1)[labels]  # type: ignore[no-any-return]
+    """As shares, by state and row."""
+    return np.eye(labels.max() + 1).take(labels, axis=1)
+
+
+@jit
+def _count_steps(codes: Codes, levels: Labels, follows: NDArray[np.bool_], steps: Floats) -> None:
+    for row in range(1, len(codes)):
+        for column in range(codes.shape[1] if follows[row] else 0):
+            now = np.uint32(levels[np.uint32(codes[row, column])])
+            before = np.uint32(levels[np.uint32(codes[row - 1, column])])
+            steps[0, now] += 1
+            steps[1, before] += 1
+            steps[2, now] += now == before
+
+
+@jit
+def _count_moves(
+    shares: Floats, follows: NDArray[np.bool_], weights: Floats, sizes: Floats, moves: Floats
+) -> None:
+    """Write each state's share of the rows, and the chances of its moves to the states of its model."""
+    k, total = moves.shape[1], 0.0
+    for row in range(len(weights)):
+        total += weights[row]
+    for old in range(len(shares)):
+        size = 0.0
+        for row in range(len(weights)):
+            size += weights[row] * shares[old, row]
+        sizes[old] = size / total + 1e-12
+    for old in range(len(shares)):
+        first, n_moves = old - old % k, 1.0
+        for row in range(1, len(weights)):
+            amount = weights[row] * shares[old, row - 1]
+            if amount > 1e-6 and follows[row]:
+                n_moves += amount
+                for new in range(k):
+                    moves[old, new] += amount * shares[first + new, row]
+        for new in range(k):
+            moves[old, new] = (moves[old, new] + sizes[first + new]) / n_moves
 
 
 @jit
 def _forward_backward(
-    logs: Floats, before: Floats, k: int, follows: NDArray[np.bool_], weights: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The states' sizes and the moves between them are counted from the shares `before`. Overwrites `logs`."""
-    n, n_models = len(logs), logs.shape[1] // k
-    shares, scales = np.zeros(logs.shape), np.zeros(n)
-    in_order, shuffled = np.zeros(n_models), np.zeros(n_models)
-    for model in range(n_models):
-        first, total = model * k, 0.0
-        sizes, moves, ahead, onward = np.zeros(k), np.zeros((k, k)), np.zeros(k), np.zeros(k)
-        for row in range(n):
-            total += weights[row]
-            for old in range(k):
-                sizes[old] += weights[row] * before[row, first + old]
-                amount = weights[row] * before[row - 1, first + old]
-                if follows[row] and amount > 1e-6:
-                    for new in range(k):
-                        moves[old, new] += amount * before[row, first + new]
-        for old in range(k):
-            sizes[old] = sizes[old] / total + 1e-12
-        for old in range(k):
-            n_moves = 1.0
-            for new in range(k):
-                n_moves += moves[old, new]
-            for new in range(k):
-                moves[old, new] = (moves[old, new] + sizes[new]) / n_moves
+    logs: Floats,
+    sizes: Floats,
+    moves: Floats,
+    follows: NDArray[np.bool_],
+    room: Floats,
+    shares: Floats,
+    peaks: Floats,
+    chances: Floats,
+) -> None:
+    """Write the `shares`, and for each model and row its highest log, and its chances over that: in order and alone.
 
+    This overwrites `logs`.
+    """
+    n, k, onward, ahead = len(follows), moves.shape[1], room[0], room[1]
+    for model in range(len(peaks)):
+        first = model * k
         for row in range(n):
             best, alone, scale = -np.inf, 0.0, 0.0
             for new in range(k):
-                best = max(best, logs[row, first + new])
-                onward[new] = 0.0 if follows[row] else sizes[new]
-            for old in range(k):
-                amount = shares[row - 1, first + old]
-                if follows[row] and amount > 1e-12:
+                best = max(best, logs[first + new, row])
+                onward[new] = 0.0 if follows[row] else sizes[first + new]
+            for old in range(first, first + k if follows[row] else 0):
+                amount = shares[old, row - 1]
+                if amount > 1e-12:
                     for new in range(k):
                         onward[new] += amount * moves[old, new]
             for new in range(k):
-                gap = logs[row, first + new] - best
-                seen = logs[row, first + new] = 1.0 if gap == 0 else 0.0 if gap < -30 else math.exp(gap)
-                alone += seen * sizes[new]
+                gap = logs[first + new, row] - best
+                seen = logs[first + new, row] = 1.0 if gap == 0 else 0.0 if gap < -30 else math.exp(gap)
+                alone += seen * sizes[first + new]
                 scale += seen * onward[new]
+            peaks[model, row], chances[0, model, row], chances[1, model, row] = best, scale, alone
             for new in range(k):
-                shares[row, first + new] = logs[row, first + new] * onward[new] / scale
-            scales[row] = scale
-            in_order[model] += weights[row] * (best + math.log(scale))
-            shuffled[model] += weights[row] * (best + math.log(alone))
+                logs[first + new, row] *= 1 / scale
+                shares[first + new, row] = logs[first + new, row] * onward[new]
 
         for row in range(n - 1, -1, -1):
             is_last = row == n - 1 or not follows[row + 1]
             for old in range(k):
-                ahead[old] = 1.0 if is_last else 0.0
-                if not is_last and shares[row, first + old] > 1e-12:
+                total = 1.0 if is_last else 0.0
+                if not is_last and shares[first + old, row] > 1e-12:
                     for new in range(k):
-                        ahead[old] += moves[old, new] * onward[new]
+                        total += moves[first + old, new] * onward[new]
+                ahead[old] = total
             for old in range(k):
-                shares[row, first + old] *= ahead[old]
-                onward[old] = ahead[old] * logs[row, first + old] / scales[row]
-    return shares, in_order, shuffled
+                shares[first + old, row] *= ahead[old]
+                onward[old] = ahead[old] * logs[first + old, row]

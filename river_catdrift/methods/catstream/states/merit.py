@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from .splits import Split, entropy
 _BLOCK = 16  # rows in which two halves' ratio is counted
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True)
 class Partition:
     """The sample's rows by state, and the nats that the states gain over a single one."""
 
@@ -24,9 +25,33 @@ class Partition:
     labels: Labels
     gain: float
 
-    @property
+    @cached_property
     def worth(self) -> float:
         return max(self.gain / max(entropy(np.bincount(self.labels, self.rows.weights)), 1e-9), 1e-9)
+
+    @cached_property
+    def n_attributes(self) -> float:
+        """Those that vary, with a number counting by its weight."""
+        layout = self.rows.layout
+        is_number = layout.by_attribute(layout.powers[0]) > 0
+        return max(float(np.where(is_number, layout.weights, 1)[self.rows.attributes].sum()), 1)
+
+    def own_values(self, some: Labels) -> tuple[NDArray[np.bool_], Floats]:
+        """By code, whether it is an uncommon value that hardly any other rows have, and its share of these rows."""
+        inside = self._by_level(some)
+        return (inside >= self._own_bars) & (inside > 0), inside / self.rows.weights[some].sum()
+
+    @cached_property
+    def _own_bars(self) -> Floats:
+        layout, overall = self.rows.layout, self._by_level(slice(None))
+        is_few = layout.by_attribute(overall > 0) <= p.FEW_VALUES
+        may_be_own = is_few[layout.owners] & (4 * overall < self.rows.weights.sum())
+        may_be_own[layout.starts[:-1]] = False  # "missing" is no value
+        return np.where(may_be_own, p.OWN * overall, np.inf)
+
+    def _by_level(self, some: Labels | slice) -> Floats:
+        rows, layout = self.rows, self.rows.layout
+        return layout.by_level(tally(rows.codes[some], rows.weights[some][None], len(layout.levels)))[0]  # type: ignore[no-any-return]
 
 
 def merit(split: Split, members: Labels, states: Partition, *, is_made: bool) -> float:
@@ -50,15 +75,15 @@ def merit(split: Split, members: Labels, states: Partition, *, is_made: bool) ->
         timing = max(timing, clear)
 
     broad = min(real, clear, share / p.SHARE) / (p.IN_STEP if is_in_step else 1)
-    far = min(real, clear, split.apart / (p.APART * _n_attributes(states.rows)))
+    far = min(real, clear, split.apart / (p.APART * states.n_attributes))
     if lasts < 1:
         far = max(far, min(real, split.separation / p.TWO_CLOUDS))
     is_burst = min(lasts, split.worth / (p.TIMED_RATIO * states.worth))
     timed = min(real, split.together / p.LEAST_WORTH, timing, max(share / p.TIMED_SHARE, is_burst))
-    own = min(lasts, sizes.min() / (2 * p.STRETCH))
-    if own > p.HYSTERESIS and not _has_own_value(states.rows, members[split.side == sizes.argmin()]):
-        own = 0
-    return float(max(broad, far, timed, own) / (p.HYSTERESIS if is_made else 1))
+    best, own = max(broad, far, timed), min(lasts, sizes.min() / (2 * p.STRETCH))
+    if own > best and (own <= p.HYSTERESIS or _has_own_value(states, members[split.side == sizes.argmin()])):
+        best = own
+    return float(best / (p.HYSTERESIS if is_made else 1))
 
 
 def _is_one_cloud(split: Split, is_made: bool) -> bool:
@@ -74,7 +99,7 @@ def _is_one_cloud(split: Split, is_made: bool) -> bool:
 
 def _timing(is_in: NDArray[np.bool_], block: int, independence: float = 1) -> float:
     """By how many standard deviations a share varies more between blocks of rows than it would by chance."""
-    blocks, share = np.arange(len(is_in)) // block, is_in.mean()
+    blocks, share = np.arange(len(is_in)) // block, np.count_nonzero(is_in) / len(is_in)
     sizes, freedom = np.bincount(blocks), blocks[-1]
     chi_square = ((np.bincount(blocks, is_in) - sizes * share) ** 2 / sizes).sum() / (
         share * (1 - share) + 1e-9
@@ -87,23 +112,6 @@ def _moves(members: Labels, n_rows: int) -> bool:
     return _timing(np.bincount(members, minlength=n_rows) > 0, _BLOCK * n_rows // len(members)) > 2 * p.TIMING
 
 
-def _n_attributes(rows: Sequence) -> float:
-    """Those that vary, with a number counting by its weight."""
-    is_number = rows.layout.by_attribute(~np.isnan(rows.layout.places)) > 0
-    return max(float(np.where(is_number, rows.layout.weights, 1)[rows.attributes].sum()), 1)
-
-
-def own_values(rows: Sequence, some: Labels) -> tuple[NDArray[np.bool_], Floats]:
-    """By code, whether it is an uncommon value that hardly any other rows have, and its share of these rows."""
-    layout, shares = rows.layout, np.zeros((len(rows), 2))
-    shares[some, 0], shares[:, 1] = rows.weights[some], rows.weights
-    inside, overall = layout.by_level(tally(rows.codes, shares, len(layout.levels))).T
-    is_own = (inside >= p.OWN * overall) & (inside > 0) & (4 * overall < rows.weights.sum())
-    is_own[layout.starts[:-1]] = False  # "missing" is no value
-    is_few = layout.by_attribute(overall > 0) <= p.FEW_VALUES
-    return is_own & is_few[layout.owners], inside / shares[:, 0].sum()
-
-
-def _has_own_value(rows: Sequence, half: Labels) -> bool:
-    is_own, shares = own_values(rows, half)
+def _has_own_value(states: Partition, half: Labels) -> bool:
+    is_own, shares = states.own_values(half)
     return bool((shares[is_own] >= p.OWN).any())

@@ -34,89 +34,87 @@ class Describer:
         lanes: Labels,
         n_states: int,
     ) -> None:
-        self.codebook, self.layout, self.numbers = codebook, layout, numbers
-        self.weights, self.lanes, self.n_states = weights, lanes, n_states
-        self.levels = layout.levels[codes]
-        counts = tally(codes, one_hot(lanes) * weights[:, None], len(codebook))
-        self.top_levels = codebook.best(layout.by_level(counts).T)
-        self.top_codes = codebook.best(counts.T)
-        self.is_binned = np.array([len(attribute.edges) > 0 for attribute in codebook.attributes])
+        self.codebook, self.layout, self.weights, self.lanes = codebook, layout, weights, lanes
+        self.n_states, self.names = n_states, [attribute.name for attribute in codebook.attributes]
+        # By attribute and row.
+        self.levels = layout.levels.astype(np.int32).take(codes.T)
+        self.numbers = np.ascontiguousarray(np.where(np.isfinite(numbers), numbers, np.nan).T)
+        counts = tally(codes, one_hot(lanes) * weights, len(codebook))
+        self.top_levels, self.top_codes = codebook.best(layout.by_level(counts)), codebook.best(counts)
+        self.shares = weights / np.bincount(lanes, weights)[lanes]
+        self.is_bin = np.array([type(codebook.decode(code)[1]) is Interval for code in range(len(codebook))])
+        self.covered: dict[int, tuple[float, float]] = {}
 
     def describe(self, state: int) -> tuple[dict[Hashable, Any], list[tuple[int, Trait]]]:
         """A state's typical row, and its name's conditions, each with its attribute's index."""
         is_inside, top = self.lanes == state, self.top_levels[state]
-        holds = self.levels == top
-        typical = [self.codebook.decode(code)[1] for code in self.top_codes[state].tolist()]
-        values = typical.copy()
-        for index in np.flatnonzero(self.is_binned).tolist():
-            column = self.numbers[:, index]
-            if isinstance(self.codebook.decode(top[index])[1], Interval):
-                own = is_inside & np.isfinite(column)
-                low, lower, upper, high = _quantiles(
-                    column[own], self.weights[own], [_TAIL, 0.25, 0.75, 1 - _TAIL]
-                )
-                if self.layout.weights[index] < p.WANDERING:  # it may soon be anywhere that it has ever been
-                    low, high = self._covered(index, top[index], column)
-                values[index], holds[:, index] = (
-                    self._value(index, low, high),
-                    (low <= column) & (column <= high),
-                )
-                if isinstance(typical[index], Interval):
-                    typical[index] = self._value(index, lower, upper)
-            else:
-                values[index] = typical[index] = self.codebook.decode(top[index])[1]
-        names = [attribute.name for attribute in self.codebook.attributes]
-        traits = [
-            (
-                index,
-                Trait(
-                    names[index],
-                    values[index],
-                    self._share(holds[:, index], is_inside),
-                    self._share(holds[:, index], ~is_inside),
-                ),
-            )
-            for index in self._chosen(holds, is_inside, top - self.codebook.starts)
-        ]
-        return {name: value for name, value in zip(names, typical) if value is not None}, traits
+        ranged, members = np.flatnonzero(self.is_bin[top]), np.flatnonzero(is_inside)
+        numbers = self.numbers[ranged]
+        ends = _quantiles(numbers[:, members], self.weights[members], [_TAIL, 0.25, 0.75, 1 - _TAIL])
+        # What only wanders may soon be anywhere that it has ever been.
+        for place in np.flatnonzero(self.layout.weights[ranged] < p.WANDERING).tolist():
+            if (level := int(top[ranged[place]])) not in self.covered:
+                self.covered[level] = self._covered(level)
+            ends[place, ::3] = self.covered[level]
+        holds = self.levels == top.astype(np.int32)[:, None]
+        holds[ranged] = (ends[:, :1] <= numbers) & (numbers <= ends[:, 3:])
+        ranges = dict(zip(ranged.tolist(), ends.tolist()))
+
+        typical, traits = {}, []
+        for index, (level, code) in enumerate(zip(top.tolist(), self.top_codes[state].tolist())):
+            if index in ranges and self.is_bin[code]:
+                typical[self.names[index]] = self._value(index, *ranges[index][1:3])
+            elif (value := self.codebook.decode(code if index in ranges else level)[1]) is not None:
+                typical[self.names[index]] = value
+        for index in self._chosen(holds, is_inside, top - self.codebook.starts):
+            name = self.names[index]
+            value = self._value(index, *ranges[index][::3]) if index in ranges else typical.get(name)
+            shares = (self._share(holds[index], among) for among in (is_inside, ~is_inside))
+            traits.append((index, Trait(name, value, *shares)))
+        return typical, traits
 
     def _value(self, index: int, low: float, high: float) -> Any:
-        return Interval(low, high) if low < high else scalar(self.codebook.attributes[index].name, low)
+        return Interval(low, high) if low < high else scalar(self.names[index], low)
 
-    def _covered(self, index: int, level: int, column: Floats) -> tuple[float, float]:
+    def _covered(self, level: int) -> tuple[float, float]:
         """The range of a level's numbers, with a margin unless they are only a few values."""
-        own = column[self.levels[:, index] == level]
+        index = self.layout.owners[level]
+        own = self.numbers[index][self.levels[index] == level]
         low, high = float(own.min()), float(own.max())
         margin = 0 if np.isnan(self.layout.places[level]) else high / 10 - low / 10
         return max(low - margin, min(low, 0)) if low >= 0 else low - margin, high + margin
 
     def _share(self, holds: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:
-        return float(self.weights[holds & among].sum() / max(self.weights[among].sum(), 1e-9))
+        weights = self.weights * among
+        return float((weights * holds).sum() / max(weights.sum(), 1e-9))
 
     def _chosen(self, holds: NDArray[np.bool_], is_inside: NDArray[np.bool_], top: Labels) -> list[int]:
         """Each next condition rules out most of the other states' rows that those so far let through."""
-        sizes = np.bincount(self.lanes, self.weights)
-        shares = self.weights / sizes[self.lanes]
-        inside, rivals = shares * is_inside, shares * (~is_inside & (self.lanes < self.n_states))
+        inside, rivals = np.flatnonzero(is_inside), np.flatnonzero(~is_inside & (self.lanes < self.n_states))
         # Among conditions about as good, a value says more than a range, and that more than a missing value.
-        plainness = np.where(top == 0, -2, -1.0 * (self.is_binned & (self.layout.weights > 0))) * 0.01
+        plainness = np.where(top == 0, -2, -1.0 * (self.layout.weights > 0)) * 0.01
         chosen: list[int] = []
-        is_free, table = top != OTHER, holds.astype(np.float64)
+        is_free = top != OTHER
         while len(chosen) < _MOST_TRAITS and is_free.any():
-            held, passed = (np.einsum("n,na->a", some, table) for some in (inside, rivals))
-            gains = held - passed / rivals.sum() if rivals.any() else held
+            held, passed = (
+                np.einsum("an,n->a", holds.take(some, axis=1), self.shares[some]) for some in (inside, rivals)
+            )
+            n_rivals = self.shares[rivals].sum()
+            gains = held - passed / n_rivals if len(rivals) else held
             # Rounding lets the same condition win each time, so that names stay put.
             scores = np.where(is_free, np.round(gains * 20) / 20 + plainness, -np.inf)
-            is_telling = rivals.sum() - passed > _TELLING if self.n_states > 1 else top > 0
+            is_telling = n_rivals - passed > _TELLING if self.n_states > 1 else top > 0
             is_fit = is_free & is_telling & (held >= p.NAME_HOLDS) & (gains > _TELLING)
             if not is_fit.any():
                 return chosen or [int(scores.argmax())] * (self.n_states > 1)
             chosen.append(best := int(np.where(is_fit, scores, -np.inf).argmax()))
-            inside, rivals, is_free[best] = inside * holds[:, best], rivals * holds[:, best], False
+            inside, rivals, is_free[best] = inside[holds[best, inside]], rivals[holds[best, rivals]], False
         return chosen
 
 
-def _quantiles(numbers: Floats, weights: Floats, shares: list[float]) -> list[float]:
-    order = numbers.argsort()
-    totals = weights[order].cumsum()
-    return numbers[order[totals.searchsorted(totals[-1] * np.array(shares))]].tolist()  # type: ignore[no-any-return]
+def _quantiles(numbers: Floats, weights: Floats, shares: list[float]) -> Floats:
+    """By attribute and share, from numbers by attribute and row, among which NaN doesn't count."""
+    order, attributes = numbers.argsort(), np.arange(len(numbers))[:, None]
+    numbers = numbers[attributes, order]
+    totals = (weights[order] * (numbers == numbers)).cumsum(axis=1)
+    return numbers[attributes, (totals[:, None] >= (totals[:, -1:] * shares)[:, :, None]).argmax(axis=2)]  # type: ignore[no-any-return]

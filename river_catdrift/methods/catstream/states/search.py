@@ -11,8 +11,8 @@ from .. import parameters as p
 from .cuts import candidates
 from .emissions import Layout
 from .hmm import Sequence, estimate, one_hot
-from .merit import Partition, merit, own_values
-from .splits import centred, given_split
+from .merit import Partition, merit
+from .splits import given_split
 
 _MOST_ROUNDS, _EM_STEPS = 6, 3
 
@@ -35,16 +35,14 @@ def _polished(rows: Sequence, labels: Labels) -> Partition:
         return Partition(rows, labels, 0.0)
     rows = replace(rows, layout=counted_once(rows, labels))
     found = estimate(rows, one_hot(labels), int(labels.max()) + 1, _EM_STEPS)
-    return Partition(
-        rows, renumbered(found.shares.argmax(axis=1)), float(found.in_order[0]) - rows.baseline()
-    )
+    return Partition(rows, renumbered(found.shares.argmax(axis=0)), float(found.in_order[0]) - rows.baseline)
 
 
 def _merged(rows: Sequence, labels: Labels) -> Partition:
     """Polish the states, and merge each with its nearest where they don't deserve to be two."""
     while (states := _polished(rows, labels)).labels.any():
         counts = states.rows.counts(one_hot(states.labels))
-        fits = np.einsum("vi,vj->ij", counts, states.rows.layout.log_likelihoods(counts, counts.shape[1]))
+        fits = np.einsum("iv,jv->ij", counts, states.rows.layout.log_likelihoods(counts, len(counts)))
         np.fill_diagonal(fits, -np.inf)
         merits = {}
         for first, second in sorted(
@@ -71,7 +69,7 @@ def _split(states: Partition, whole: set[tuple[int, int]]) -> Labels:
         members = np.flatnonzero(labels == state)
         key = int(members.mean()) // 8, len(members) // 8  # much the same rows mostly have the same
         if len(members) >= 2 * p.SMALLEST and key not in known:
-            is_own, shares = own_values(states.rows, members)
+            is_own, shares = states.own_values(members)
             splits = candidates(states.rows.part(members), is_own & (shares < 0.5))
             scores = [merit(split, members, states, is_made=False) for split in splits]
             if max(scores, default=0) > 1:
@@ -89,14 +87,16 @@ def counted_once(rows: Sequence, labels: Labels) -> Layout:
     columns = np.flatnonzero(layout.weights[rows.attributes] > 0)
     if len(columns) < 2 or len(sizes) < 2:
         return layout
-    places, numbers = layout.places.take(rows.codes[:, columns]), rows.attributes[columns]
-    total, squares = np.zeros((2, len(columns), len(columns)))
-    for state, size in enumerate(sizes):
-        own = centred(places[labels == state])
-        products = np.einsum("na,nb->ab", own, own)
-        spreads = np.sqrt(products.diagonal() + len(own) * p.BIN_WIDTH**2 / 12)
-        correlations = size * products / np.outer(spreads, spreads)
-        total, squares = total + correlations, squares + correlations**2
+    # By attribute and row, with the rows of each state side by side.
+    codes, numbers = rows.codes[labels.argsort(kind="stable")].T[columns], rows.attributes[columns]
+    n_rows = np.bincount(labels)
+    starts, is_known, places = n_rows.cumsum() - n_rows, *layout.powers[:2].take(codes, axis=1)
+    means = np.add.reduceat(places, starts, axis=1) / np.maximum(np.add.reduceat(is_known, starts, axis=1), 1)
+    places -= means.repeat(n_rows, axis=1) * is_known
+    products = np.array([np.einsum("an,bn->ab", own, own) for own in np.split(places, starts[1:], axis=1)])
+    spreads = np.sqrt(products.diagonal(axis1=1, axis2=2) + n_rows[:, None] * p.BIN_WIDTH**2 / 12)
+    correlations = sizes[:, None, None] * products / (spreads[:, None] * spreads[:, :, None])
+    total, squares = correlations.sum(axis=0), (correlations**2).sum(axis=0)
     # The mean product of two different states' correlations, to which a single state adds nothing.
     shared = np.maximum((total**2 - squares) / (sizes.sum() ** 2 - (sizes**2).sum()), 0)
     np.fill_diagonal(shared, 0)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ....core.blocks import Block, stacked, widened
 from ....core.codebook import NEW_ATTRIBUTE, OTHER, Codes
-from ....core.counts import Floats, cross_table
+from ....core.counts import Floats, Labels, cross_table
 from ....core.encoder import Encoder
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens
@@ -97,11 +97,11 @@ class States:
         if len(self.waiting) == _HELD_ROWS:
             self._take_waiting()
 
-    def learn_block(self, block: Block, costs: NDArray[Any], times: Floats) -> Ids:
-        """Learn rows with these `costs_of`, up to `due` at most, and return the labels that they had before."""
+    def learn_block(self, block: Block, lanes: Labels, is_poor: NDArray[np.bool_], times: Floats) -> Ids:
+        """Learn rows that are `placed` so, up to `due` at most, and return the labels that they had before."""
         self._take_waiting()
         self.n_rows += len(block)
-        return self._hold(block, costs, times)
+        return self._hold(block, lanes, is_poor, times)
 
     def review(self) -> None:
         """Take in the latest rows. Close the lineage window and refit, if it is time to."""
@@ -172,11 +172,11 @@ class States:
             block = Block.from_rows(self.waiting, len(self.encoder.slots))
             times = np.array(self.waiting_times)
             self.waiting, self.waiting_times = [], []
-            self._hold(block, self.fit.costs_of(block.codes), times)
+            lanes, _, is_poor = self.fit.placed(self.fit.costs_of(block.codes))
+            self._hold(block, lanes, is_poor, times)
 
-    def _hold(self, block: Block, costs: NDArray[Any], times: Floats) -> Ids:
+    def _hold(self, block: Block, lanes: Labels, is_poor: NDArray[np.bool_], times: Floats) -> Ids:
         """Set down the last rows. Nothing here depends on how they are cut into blocks."""
-        lanes, is_poor = self.fit.placed(costs)
         self.visits.add(lanes, np.array(times))
         self.lanes = np.append(self.lanes, lanes.astype(np.uint8))
         self.is_poor = np.append(self.is_poor, is_poor)
