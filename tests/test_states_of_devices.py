@@ -12,7 +12,8 @@ from sklearn.datasets import load_iris, load_wine
 from benchmarks import made_up_states as made_up
 from river_catdrift import cluster
 from river_catdrift.evolution import Interval, SetAside
-from river_catdrift.methods.catstream.states import States
+from river_catdrift.methods.catstream import parameters
+from river_catdrift.methods.catstream.states import States, search
 from tests.planted import planted
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -164,3 +165,24 @@ def test_a_learned_stream_is_hardly_refitted_and_its_model_stays_the_same_size(m
         sizes.append(len(pickle.dumps(model)))
     assert sum(row > 50_000 for row in rows) <= 6
     assert max(sizes) < 1.5 * sizes[0]
+
+
+def test_refits_that_come_close_together_leave_the_unchanged_states_alone(monkeypatch):
+    tried, candidates = [], search.candidates
+    monkeypatch.setattr(
+        search, "candidates", lambda rows, *rest: tried.append(len(rows)) or candidates(rows, *rest)
+    )
+
+    def n_tried():
+        model = cluster.CatStream()
+        for kind in [*range(12)] * 12:
+            model.learn_many([dict.fromkeys("abcd", f"kind {kind}")] * 100)
+        tried.clear()
+        for kind in range(12, 15):
+            model.learn_many([dict.fromkeys("abcd", f"kind {kind}")] * 60)
+        assert len(model.clusters) == 15
+        return len(tried)
+
+    few = n_tried()
+    monkeypatch.setattr(parameters, "THOROUGH", 0)
+    assert 0 < 2 * few < n_tried()

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .jit import jit
 from .state import stored
 from .tokens import MISSING, Tokens, as_floats
 from .values import Interval, name_order
@@ -42,16 +43,10 @@ class Attribute:
     def n_codes(self) -> int:
         return FIRST_CATEGORY + len(self.tokens) + len(self.edges) + (len(self.edges) > 0)
 
-    def encode(self, tokens: Tokens) -> NDArray[np.intp]:
-        """Codes counted from this attribute's first."""
-        codes: NDArray[np.intp] = (tokens != MISSING).astype(np.intp)
-        if len(self.edges):
-            numbers = as_floats(tokens)
-            bins = self.edges.searchsorted(numbers, "right") + (FIRST_CATEGORY + len(self.tokens))
-            codes = np.where(numbers == numbers, bins, codes)
-        if len(self.tokens):
-            places = self.tokens.searchsorted(tokens)
-            codes = np.where(self.tokens.take(places, mode="clip") == tokens, places + FIRST_CATEGORY, codes)
+    def encode(self, tokens: Tokens, first: int = 0) -> Codes:
+        """The codes, if this attribute's begin at `first`."""
+        tokens, codes = np.array(tokens), np.empty(len(tokens), np.int32)
+        _encode(tokens, as_floats(tokens), self.tokens, self.edges, first, codes)
         return codes
 
     def code_values(self) -> list[Any]:
@@ -60,6 +55,32 @@ class Attribute:
         ends = np.concatenate([[-np.inf], self.edges, [np.inf]])
         spans = np.where(np.isnan(self.spans), np.column_stack([ends[:-1], ends[1:]]), self.spans).tolist()
         return [None, OTHER_VALUE, *self.values, *(Interval(*span) for span in spans)]
+
+
+@jit
+def _encode(
+    tokens: Tokens,
+    numbers: NDArray[np.float64],
+    known: Tokens,
+    edges: NDArray[np.float64],
+    first: int,
+    codes: Codes,
+) -> None:
+    for row in range(len(tokens)):
+        token, number, place, n_below = tokens[row], numbers[row], 0, 0
+        # Counting runs on vectors, and beats a binary search of so few.
+        for at in range(len(edges)):
+            n_below += edges[at] <= number
+        size = len(known)
+        while size > 1:
+            place += size // 2 * (known[place + size // 2] <= token)
+            size -= size // 2
+        if size and known[place] == token:
+            codes[row] = first + FIRST_CATEGORY + place
+        elif len(edges) and number == number:
+            codes[row] = first + FIRST_CATEGORY + len(known) + n_below
+        else:
+            codes[row] = first + (ABSENT if token == MISSING else OTHER)
 
 
 @stored("codebook")
@@ -110,7 +131,7 @@ class Codebook:
 
     def encode(self, name: Hashable, tokens: Tokens) -> Codes:
         if place := self.find(name):
-            return (place[0].encode(tokens) + place[1]).astype(np.int32)
+            return place[0].encode(tokens, place[1])
         return np.where((tokens == MISSING) | self.skips(name), SKIPPED, NEW_ATTRIBUTE).astype(np.int32)
 
     def unspelled_code(self, name: Hashable) -> int:
@@ -137,7 +158,10 @@ class Codebook:
 
     @cached_property
     def _ranks(self) -> NDArray[np.intp]:
-        texts = [(value is None, "" if type(value) is Interval else str(value)) for _, value in self._pairs]
+        texts = [(True, "")] * FIRST_CODE
+        for attribute in self.attributes:
+            texts += [(True, ""), *((False, str(value)) for value in (OTHER_VALUE, *attribute.values))]
+            texts += [(False, "")] * len(attribute.spans)
         return np.argsort(sorted(range(len(texts)), key=texts.__getitem__)) * len(self) + np.arange(len(self))
 
     def best(self, scores: NDArray[Any]) -> NDArray[np.intp]:

@@ -18,7 +18,7 @@ from .memo import Memo, capacity_for
 from .spellings import Spellings
 from .state import stored
 from .table import Column, Table
-from .tokens import MISSING, TIME, Tokens, as_float, token
+from .tokens import LARGEST_EXACT_INT, MISSING, TIME, Tokens, as_float, token
 from .values import Row, flatten, is_container, name_order, scalar
 
 MAX_ATTRIBUTES = 2048
@@ -54,10 +54,13 @@ class _Cells(dict[Any, bytes]):
         self.spellings = encoder.spellings_apart(name)
         self.known = {MISSING: SKIPPED}
         self.edges: list[float] = []
+        # None where a number may be a category, or may become one. The numbers that are skipped are as one bin.
+        self.first_bin = None if self.spelled or self.literal else SKIPPED
         if place := codebook.find(name):
             attribute, start = place
             self.known = {one: start + FIRST_CATEGORY + i for i, one in enumerate(attribute.tokens.tolist())}
-            self.edges, self.first_bin = attribute.edges.tolist(), start + FIRST_CATEGORY + len(self.known)
+            self.edges = attribute.edges.tolist()
+            self.first_bin = start + FIRST_CATEGORY + len(self.known) if self.edges else None
             self.known[MISSING] = start
         # Narrow rows come from small devices, of which one process holds thousands.
         self.capacity = 2 * len(self.known) + min(len(encoder.slots) ** 2 // 4, 512)
@@ -67,7 +70,8 @@ class _Cells(dict[Any, bytes]):
             )
 
     def __missing__(self, raw: Any) -> bytes:
-        if type(raw) is float and self.edges and raw == raw:
+        is_number = raw == raw if type(raw) is float else type(raw) is int and abs(raw) <= LARGEST_EXACT_INT
+        if is_number and self.first_bin is not None:
             cell = pack_number(raw + 0.0, self.first_bin + bisect_right(self.edges, raw))
         else:
             if type(raw) is not str and type(raw) is not int and is_container(raw):
@@ -77,7 +81,7 @@ class _Cells(dict[Any, bytes]):
             if self.spellings is not None:
                 one = self.spellings.token(value, one)
             code = self.known.get(one)
-            if code is None and self.edges and (number := as_float(one)) == number:
+            if code is None and self.first_bin is not None and (number := as_float(one)) == number:
                 code = self.first_bin + bisect_right(self.edges, number)
             if code is None:
                 if self.spelled:

@@ -21,9 +21,9 @@ def cached_on_disk(function: F, **options: Any) -> F:
 def jit(function: F) -> F:
     """Numba is slow to import, so that waits for the first call too. Compiled functions can't call each other.
 
-    The caller makes all arrays, since each kind that a loop made itself would take longer to compile than the loop.
+    A loop compiles much sooner if its caller makes the arrays.
     """
-    kernel = cache(lambda: cached_on_disk(function, _nrt=False, no_cfunc_wrapper=True))
+    kernel = cache(lambda: cached_on_disk(function, no_cfunc_wrapper=True))
 
     @wraps(function)
     def call(*arguments: Any) -> Any:

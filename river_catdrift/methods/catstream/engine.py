@@ -39,14 +39,18 @@ class CatStreamEngine(CodedEngine):
             self._stop(needs_attention)
 
     def _learn_piece(self, piece: Block, times: Floats) -> Ids:
-        states = self.states
+        states, fit, edition = self.states, self.states.fit, self.encoder.edition
         piece = piece[: states.due - states.n_rows]
         block = Block(np.ascontiguousarray(piece.tokens), piece.codes)
-        lanes, leads, is_poor = states.fit.placed(states.fit.costs_of(block.codes))
-        taken = slice(self.watch.learn_block(block, lanes, leads, times[: len(block)]))
-        labels = states.learn_block(block[taken], lanes[taken], is_poor[taken], times[taken])
-        self._stop(self.watch.needs_attention)
-        return labels
+        lanes, leads, is_poor = fit.placed(fit.costs_of(block.codes))
+        labels, done = states.ids_of(lanes), 0
+        while done < len(block) and states.fit is fit and self.encoder.edition == edition:
+            rest = slice(done, min(done + states.due - states.n_rows, len(block)))
+            done += self.watch.learn_block(block[rest], lanes[rest], leads[rest], times[rest])
+            taken = slice(rest.start, done)
+            states.learn_block(block[taken], lanes[taken], is_poor[taken], times[taken])
+            self._stop(self.watch.needs_attention)
+        return labels[:done]
 
     def _stop(self, needs_attention: bool) -> None:
         """Do what is due after the last row, and report what has happened."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -78,7 +79,7 @@ def motion(
     is_least = np.abs(np.diff(numbers / scale.unit))[1:-1] < grain
     if len(sizes := np.where(is_least, 0, np.minimum(inner, outer))[is_step]) < _NEIGHBOURS:
         return 1.0, np.array([numbers.min(), numbers.max()])
-    rows = np.flatnonzero(is_step)[np.argsort(-sizes, kind="stable")[:_NEIGHBOURS]]
+    rows = np.flatnonzero(is_step)[_largest(sizes)]
     ends = rows[:, None] + np.where((inner <= outer)[rows, None], [1, 2], [0, 3])
     jumps = np.vstack([known, np.sort(numbers[ends])])
     low, high = scale.place(jumps).T
@@ -92,6 +93,12 @@ def motion(
         return 1.0, jump
     large = np.sort(sizes)[-2 - len(sizes) // 50]
     return min(float(large) / p.JUMP, 1.0) ** 2, jump
+
+
+def _largest(sizes: Floats) -> Labels:
+    """The places of the largest few, in that order, and the earliest among equals."""
+    some = np.flatnonzero(sizes >= np.partition(sizes, -_NEIGHBOURS)[-_NEIGHBOURS])
+    return some[np.argsort(-sizes[some], kind="stable")[:_NEIGHBOURS]]
 
 
 def _valleys(places: Floats, weights: NDArray[Any], grain: float) -> tuple[Floats, Floats]:
@@ -163,7 +170,7 @@ def _ends(distinct: Floats, cuts: Labels, room: float) -> Floats:
         below = min(reach, low / 3 - distinct[start - 1] / 3) if start else reach
         above = min(reach, distinct[stop] / 3 - high / 3) if stop < len(distinct) else reach
         ends += [low - below, np.nextafter(high + above, np.inf)]
-    return np.nan_to_num(ends)  # a reach can overflow
+    return np.array(ends).clip(-sys.float_info.max, sys.float_info.max)  # a reach can overflow
 
 
 def _levels(edges: Floats, ends: Floats) -> tuple[Labels, NDArray[np.bool_]]:

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from functools import cached_property
+from collections.abc import Callable, Hashable
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ....core.blocks import CELL
 from ....core.codebook import Codebook, Codes
+from ....core.compiled import compiled, entry_point, inlined
 from ....core.costs import CostTable
 from ....core.counts import Floats, Labels
-from ....core.jit import jit
 from ....core.memo import Memo, capacity_for
 from ....core.state import stored
 from ....evolution import Trait
 from ....evolution.clusters import name_from
 
 SCALE = 128
+_CELL_SIZE = CELL.itemsize
 
 
 @stored("fit")
@@ -43,6 +45,10 @@ class Fit:
         self._table = CostTable(self.costs.astype(np.float64), SCALE)
         capacity = capacity_for(len(self.codebook.attributes)) if self.codebook.is_plain() else 0
         self._rows: Memo[bytes, tuple[int, float]] = Memo(capacity)
+
+    @cached_property
+    def _verdict_of(self) -> Callable[[bytes], tuple[int, float]]:
+        return partial(_row_kernel(), np.ascontiguousarray(self.costs.T * SCALE), np.zeros(self.n_lanes))
 
     @property
     def n_lanes(self) -> int:
@@ -75,10 +81,7 @@ class Fit:
         """A row's lane, and its lead: the nats by which the best cluster beats the last lane."""
         verdict = self._rows.get(row)
         if verdict is None:
-            costs = self._table.of_row(row)
-            best = min(costs[:-1] or costs)
-            lane = costs.index(best) if best <= costs[-1] else len(costs) - 1
-            verdict = self._rows.keep(row, (lane, (costs[-1] - best) / SCALE))
+            verdict = self._rows.keep(row, self._verdict_of(row))
         return verdict
 
     def verdicts(self, costs: NDArray[Any]) -> tuple[Labels, Floats]:
@@ -96,14 +99,34 @@ class Fit:
         return 0.5 - 0.5 * lead / (abs(lead) + 5)
 
 
-@jit
+@inlined
+def _verdict(costs: Floats) -> tuple[int, float]:
+    last, best, lowest = len(costs) - 1, 0, costs[0]
+    for lane in range(1, last):
+        if costs[lane] < lowest:
+            best, lowest = lane, costs[lane]
+    return best if lowest <= costs[last] else last, (costs[last] - lowest) / SCALE
+
+
+@compiled
 def _judge(costs: Floats, limits: Floats, lanes: Labels, leads: Floats, is_poor: NDArray[np.bool_]) -> None:
-    last = len(costs) - 1
     for row in range(len(lanes)):
-        best, lowest = 0, costs[0, row]
-        for lane in range(1, last):
-            if costs[lane, row] < lowest:
-                best, lowest = lane, costs[lane, row]
-        leads[row] = (costs[last, row] - lowest) / SCALE
-        lanes[row] = best if leads[row] >= 0 else last
+        lanes[row], leads[row] = _verdict(costs[:, row])
         is_poor[row] = costs[lanes[row], row] > limits[lanes[row]]
+
+
+@compiled
+def _judge_row(table: NDArray[np.float32], costs: Floats, row: bytes) -> tuple[int, float]:
+    """`table` is by code and lane, and `costs` is room for the row's."""
+    for lane in range(len(costs)):
+        costs[lane] = 0
+    for end in range(_CELL_SIZE, len(row) + 1, _CELL_SIZE):
+        code = row[end - 4] | row[end - 3] << 8 | row[end - 2] << 16 | row[end - 1] << 24
+        for lane in range(len(costs)):
+            costs[lane] += table[code, lane]
+    return _verdict(costs)
+
+
+@cache
+def _row_kernel() -> Callable[..., tuple[int, float]]:
+    return entry_point(_judge_row, np.zeros((2, 2), np.float32), np.zeros(2), b"")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....core.codebook import FIRST_CODE, NEW_ATTRIBUTE, Codebook, Codes
 from ....core.counts import Floats, Labels
@@ -29,9 +30,12 @@ def coded(tokens: Tokens, encoder: Encoder, slots: list[int]) -> Codes:
     return codes
 
 
-def fit_states(sample: Rows, encoder: Encoder, layout: Layout, n_given: int = 0) -> tuple[Fit, Labels]:
+def fit_states(
+    sample: Rows, encoder: Encoder, layout: Layout, is_tried: NDArray[np.bool_], n_given: int = 0
+) -> tuple[Fit, Labels]:
     """A new fit, and the sample's lanes under it. The search starts from the lanes that the sample has.
 
+    A state is left as it is while nearly all of its rows are among those that the last search had, as `is_tried` says.
     With `n_given`, there is no search: the first so many lanes are the states, and they keep their order.
     """
     codebook, slots = encoder.codebook, encoder.model_slots()
@@ -42,7 +46,7 @@ def fit_states(sample: Rows, encoder: Encoder, layout: Layout, n_given: int = 0)
     if n_given:
         is_member = labels < n_given
     else:
-        labels = _found(rows, labels, codebook)
+        labels = _found(rows, labels, is_tried, codebook)
         sizes = np.bincount(labels)
         is_member = sizes[labels] >= min(p.SMALLEST, sizes.max())
     while True:
@@ -65,22 +69,25 @@ def fit_states(sample: Rows, encoder: Encoder, layout: Layout, n_given: int = 0)
     fit = Fit(codebook, costs)
     fit.typical_rows = [typical for typical, _ in described]
     fit.traits = [tuple(trait for _, trait in traits) for _, traits in described]
-    own_costs = fit.costs_of(codes).min(axis=1)
-    fit.limits[:] = [
-        *(np.quantile(own_costs[lanes == state], 1 - p.POOR / 10) for state in range(n_states)),
-        -1,
-    ]
+    fit.limits[:] = [*_highest(fit.costs_of(codes).min(axis=1), lanes, n_states), -1]
     return fit, lanes
 
 
-def _found(rows: Sequence, labels: Labels, codebook: Codebook) -> Labels:
+def _highest(costs: Floats, lanes: Labels, n_states: int) -> Floats:
+    """For each state, the cost that hardly any of its rows exceed."""
+    sizes = np.bincount(lanes)[:n_states]
+    places = sizes.cumsum() - sizes + (sizes - 1) * (1 - p.POOR / 10)
+    return np.interp(places, np.arange(len(costs)), costs[np.lexsort((costs, lanes))])  # type: ignore[no-any-return]
+
+
+def _found(rows: Sequence, labels: Labels, is_tried: NDArray[np.bool_], codebook: Codebook) -> Labels:
     """The states, by the attributes that vary."""
-    levels = rows.layout.levels[rows.codes]
+    levels = rows.layout.levels.take(rows.codes)
     varies = (levels != levels[0]).any(axis=0) | (rows.layout.weights > 0)
     if not varies.any():
         return np.zeros_like(labels)
     rows = replace(rows, codes=np.ascontiguousarray(rows.codes[:, varies]))
-    return plain_states(rows, search(rows, labels), codebook)
+    return plain_states(rows, search(rows, labels, is_tried), codebook)
 
 
 def _costs(members: Sequence, labels: Labels, everyone: Sequence) -> Floats:

@@ -16,6 +16,8 @@ from ....core.counts import Floats, Labels
 from ....core.jit import jit
 from .emissions import Layout, tally
 
+_SETTLED = 0.001  # the share of the rows that may still move
+
 
 @dataclass(frozen=True)
 class Sequence:
@@ -91,15 +93,17 @@ class Estimate:
 
 
 def estimate(rows: Sequence, shares: Floats, n_states: int, n_rounds: int) -> Estimate:
-    """Baum-Welch from these `shares`, of which each `n_states` states start a model."""
+    """Baum-Welch from these `shares`, of which each `n_states` states start a model. It stops once they settle."""
     n_models = len(shares) // n_states
     peaks, chances = np.empty((n_models, len(rows))), np.empty((2, n_models, len(rows)))
     for _ in range(n_rounds):
         logs = look_up(rows.codes, rows.layout.log_likelihoods(rows.counts(shares), n_states))
         sizes, moves = np.zeros(len(shares)), np.zeros((len(shares), n_states))
         _count_moves(shares, rows.follows, rows.weights, sizes, moves)
-        shares = np.zeros(shares.shape)
+        before, shares = shares, np.zeros(shares.shape)
         _forward_backward(logs, sizes, moves, rows.follows, np.empty((2, n_states)), shares, peaks, chances)
+        if np.abs(shares - before).sum() < 2 * _SETTLED * len(rows):
+            break
     in_order, shuffled = np.einsum("omn,n->om", peaks + np.log(chances), rows.weights)
     return Estimate(shares, in_order, shuffled)
 

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.codebook import OTHER, Codebook, Codes
+from ....core.codebook import FIRST_CODE, OTHER, OTHER_VALUE, Codebook, Codes
 from ....core.counts import Floats, Labels
+from ....core.jit import jit
 from ....core.values import Interval, scalar
 from ....evolution import Trait
 from .. import parameters as p
 from .emissions import Layout, tally
 from .hmm import one_hot
 
+_BIN = object()
 _MOST_TRAITS = 3
 _TAIL = (1 - p.NAME_HOLDS) / 6  # of a state's numbers, left out at each end of a range
 _TELLING = 0.05  # a condition must rule out this share of the other states' rows
@@ -42,7 +44,10 @@ class Describer:
         counts = tally(codes, one_hot(lanes) * weights, len(codebook))
         self.top_levels, self.top_codes = codebook.best(layout.by_level(counts)), codebook.best(counts)
         self.shares = weights / np.bincount(lanes, weights)[lanes]
-        self.is_bin = np.array([type(codebook.decode(code)[1]) is Interval for code in range(len(codebook))])
+        self.values: list[Any] = [None] * FIRST_CODE  # by code
+        for attribute in codebook.attributes:
+            self.values += [None, OTHER_VALUE, *attribute.values] + [_BIN] * len(attribute.spans)
+        self.is_bin = np.array([value is _BIN for value in self.values])
         self.covered: dict[int, tuple[float, float]] = {}
 
     def describe(self, state: int) -> tuple[dict[Hashable, Any], list[tuple[int, Trait]]]:
@@ -64,7 +69,7 @@ class Describer:
         for index, (level, code) in enumerate(zip(top.tolist(), self.top_codes[state].tolist())):
             if index in ranges and self.is_bin[code]:
                 typical[self.names[index]] = self._value(index, *ranges[index][1:3])
-            elif (value := self.codebook.decode(code if index in ranges else level)[1]) is not None:
+            elif (value := self.values[code if index in ranges else level]) is not None:
                 typical[self.names[index]] = value
         for index in self._chosen(holds, is_inside, top - self.codebook.starts):
             name = self.names[index]
@@ -90,17 +95,16 @@ class Describer:
 
     def _chosen(self, holds: NDArray[np.bool_], is_inside: NDArray[np.bool_], top: Labels) -> list[int]:
         """Each next condition rules out most of the other states' rows that those so far let through."""
-        inside, rivals = np.flatnonzero(is_inside), np.flatnonzero(~is_inside & (self.lanes < self.n_states))
+        inside, rivals = self.shares * is_inside, self.shares * (~is_inside & (self.lanes < self.n_states))
         # Among conditions about as good, a value says more than a range, and that more than a missing value.
         plainness = np.where(top == 0, -2, -1.0 * (self.layout.weights > 0)) * 0.01
         chosen: list[int] = []
         is_free = top != OTHER
         while len(chosen) < _MOST_TRAITS and is_free.any():
-            held, passed = (
-                np.einsum("an,n->a", holds.take(some, axis=1), self.shares[some]) for some in (inside, rivals)
-            )
-            n_rivals = self.shares[rivals].sum()
-            gains = held - passed / n_rivals if len(rivals) else held
+            held, passed, n_rivals = np.zeros(len(top)), np.zeros(len(top)), rivals.sum()
+            _count_holding(holds, inside, held)
+            _count_holding(holds, rivals, passed)
+            gains = held - passed / n_rivals if n_rivals else held
             # Rounding lets the same condition win each time, so that names stay put.
             scores = np.where(is_free, np.round(gains * 20) / 20 + plainness, -np.inf)
             is_telling = n_rivals - passed > _TELLING if self.n_states > 1 else top > 0
@@ -108,8 +112,15 @@ class Describer:
             if not is_fit.any():
                 return chosen or [int(scores.argmax())] * (self.n_states > 1)
             chosen.append(best := int(np.where(is_fit, scores, -np.inf).argmax()))
-            inside, rivals, is_free[best] = inside[holds[best, inside]], rivals[holds[best, rivals]], False
+            inside, rivals, is_free[best] = inside * holds[best], rivals * holds[best], False
         return chosen
+
+
+@jit
+def _count_holding(holds: NDArray[np.bool_], shares: Floats, sums: Floats) -> None:
+    for row in range(len(shares)):
+        for index in range(len(sums) if shares[row] else 0):
+            sums[index] += shares[row] * holds[index, row]
 
 
 def _quantiles(numbers: Floats, weights: Floats, shares: list[float]) -> Floats:

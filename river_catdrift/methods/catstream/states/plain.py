@@ -17,10 +17,8 @@ from .splits import persistence
 
 def plain_states(rows: Sequence, labels: Labels, codebook: Codebook) -> Labels:
     """A state for each distinct row, if the stream is of that kind and they only refine `labels`."""
-    layout, levels = rows.layout, rows.layout.levels[rows.codes]
-    n_levels = layout.by_attribute(np.bincount(levels.ravel(), minlength=len(layout.levels)) > 0)[
-        rows.attributes
-    ]
+    layout = rows.layout
+    n_levels = layout.by_attribute(layout.by_level(rows.totals)[0] > 0)[rows.attributes]
     if not 0 < np.count_nonzero(n_levels > 1) < p.FEW_STATES:
         return labels
     is_scale = np.array([_is_scale(codebook.attributes[column]) for column in rows.attributes])
@@ -29,7 +27,7 @@ def plain_states(rows: Sequence, labels: Labels, codebook: Codebook) -> Labels:
     if is_plain.sum() != 1 and (not is_plain.all() or persistence(rows).max() > p.LASTING_WORTH):
         return labels
     distinct = np.zeros(len(rows), np.intp)
-    for column in levels.T[is_plain]:
+    for column in layout.levels[rows.codes.T[is_plain]]:
         distinct = np.unique(distinct * len(layout.levels) + column, return_inverse=True)[1]
     if distinct.max() >= p.FEW_STATES:
         return labels

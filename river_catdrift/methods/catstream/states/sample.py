@@ -136,7 +136,7 @@ def _drawn(rows: Rows, rates: Floats, seed: int) -> Rows:
     # A hash of the row number stands in for a random draw, so that the same rows give the same sample.
     mixed = (rows.numbers[starts] + (seed << 20)) * 0x5851F42D4C957F2D
     draws = ((mixed ^ (mixed >> 29)) * 0x2545F4914F6CDD1D >> 40 & 0xFFFFFF) / 2**24
-    chances = np.where(draws < chances, chances, 0).repeat(np.diff(starts, append=len(rows)))
+    chances = np.where(draws < chances, chances, 0).repeat(np.append(starts[1:], len(rows)) - starts)
     kept = chances.nonzero()[0]
     rows = rows[kept]
     rows.weights /= chances[kept]

@@ -20,11 +20,13 @@ class Schedule:
         The row at which poorly fitting rows last led to other states. The gaps between refits grow from there.
     outvoted
         The row by which the rows since a change of values outnumber those before it.
+    thorough
+        The row of the last refit that tried to split and merge every state.
     """
 
     def __init__(self) -> None:
         self.last, self.next, self.news, self.n_calm = 0, p.FIRST_FIT, 0, 0
-        self.outvoted = 0
+        self.outvoted = self.thorough = 0
         self.credit, self.strain, self.patience = float(p.REFIT_SAVINGS), 0.0, p.MOST_STRAIN
 
     def _credit_at(self, row: int) -> float:
@@ -39,6 +41,10 @@ class Schedule:
         if self.strain > self.patience:
             return self._credit_at(row) >= 1
         return row >= self.next and self._credit_at(row) >= p.REFIT_SAVINGS / 2
+
+    def is_thorough(self, row: int) -> bool:
+        """Whether so much is new that a refit must try every state, and not only those that have changed."""
+        return row - self.thorough >= min(p.THOROUGH * row, p.MEMORY)
 
     def alerted(self, n_poor: int) -> None:
         """The stream has changed, and so many of the rows since then fit poorly."""
@@ -61,8 +67,11 @@ class Schedule:
         elif self.strain > self.patience:
             self.patience = min(2 * self.patience, p.RECENT_ROWS / 4)
         self.credit, self.n_calm = self._credit_at(row) - 1, 0 if changed else self.n_calm + 1
-        # From a third of the rows since the last news, to twice as many once the stream is learned.
-        gap = (row - self.news) * min(max(self.n_calm / 8, 1 / 3), 2)
+        self.thorough = row if self.is_thorough(row) else self.thorough
+        # The stream grows by a third between refits, and by ever more as it is learned. So do the rows since the
+        # last news, but those at least double once a refit has found nothing in them.
+        growth = min(max(self.n_calm / 8, 1 / 3), 2)
+        gap = min(row * growth, (row - self.news) * (growth if changed else max(growth, 1)))
         self.last, self.next, self.strain = row, row + max(int(gap), p.FIRST_FIT), 0.0
         if self.outvoted > row:
             self.next = min(self.next, self.outvoted)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ....core.counts import Labels
+from ....core.counts import Labels, cross_table
 from .. import parameters as p
 from .cuts import candidates
 from .emissions import Layout
@@ -17,13 +18,31 @@ from .splits import given_split
 _MOST_ROUNDS, _EM_STEPS = 6, 3
 
 
-def search(rows: Sequence, labels: Labels) -> Labels:
-    """Each row's state, starting from these `labels`."""
-    states, whole = _merged(rows, labels), set[tuple[int, int]]()
+class _Tried:
+    """The states on which a merge, or a split, was tried in vain. It isn't tried again until their rows change."""
+
+    def __init__(self, labels: Labels, is_tried: NDArray[np.bool_]) -> None:
+        self.labels = np.where(is_tried, labels + 1, 0)  # the state in which each row was tried, or 0
+
+    def changed(self, labels: Labels) -> NDArray[np.bool_]:
+        """By state, whether its rows are other than those of every state that was tried."""
+        shared = cross_table(labels, self.labels, labels.max() + 1, self.labels.max() + 1)
+        either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+        return (shared < (1 - p.TURNOVER) * either)[:, 1:].all(axis=1)  # type: ignore[no-any-return]
+
+    def note(self, labels: Labels, in_vain: NDArray[np.bool_]) -> None:
+        """`in_vain` says of each state whether it has just been tried and is left as it is."""
+        self.labels = np.where(in_vain[labels], self.labels.max() + 1 + labels, self.labels)
+
+
+def search(rows: Sequence, labels: Labels, is_tried: NDArray[np.bool_]) -> Labels:
+    """Each row's state, starting from these `labels`. An earlier search left the rows that are `is_tried` so."""
+    merges, splits = _Tried(labels, is_tried), _Tried(labels, is_tried)
+    states = _merged(rows, labels, merges)
     for _ in range(_MOST_ROUNDS):
         n_before = states.labels.max()
-        if (labels := _split(states, whole)).max() > n_before:
-            states = _merged(rows, labels)
+        if (labels := _split(states, splits)).max() > n_before:
+            states = _merged(rows, labels, merges)
         if states.labels.max() <= n_before:
             break
     return states.labels
@@ -38,44 +57,43 @@ def _polished(rows: Sequence, labels: Labels) -> Partition:
     return Partition(rows, renumbered(found.shares.argmax(axis=0)), float(found.in_order[0]) - rows.baseline)
 
 
-def _merged(rows: Sequence, labels: Labels) -> Partition:
+def _merged(rows: Sequence, labels: Labels, tried: _Tried) -> Partition:
     """Polish the states, and merge each with its nearest where they don't deserve to be two."""
     while (states := _polished(rows, labels)).labels.any():
         counts = states.rows.counts(one_hot(states.labels))
         fits = np.einsum("iv,jv->ij", counts, states.rows.layout.log_likelihoods(counts, len(counts)))
         np.fill_diagonal(fits, -np.inf)
-        merits = {}
-        for first, second in sorted(
-            {(min(pair), max(pair)) for pair in enumerate(fits.argmax(axis=1).tolist())}
-        ):
+        is_due, merits = tried.changed(states.labels), {}
+        pairs = {(min(pair), max(pair)) for pair in enumerate(fits.argmax(axis=1).tolist())}
+        for first, second in sorted(pair for pair in pairs if is_due[pair[0]] or is_due[pair[1]]):
             members = np.flatnonzero((states.labels == first) | (states.labels == second))
             split = given_split(states.rows.part(members), states.labels[members] == second)
             merits[first, second] = merit(split, members, states, is_made=True) if split else -np.inf
         targets, busy = np.arange(len(fits)), set[int]()
-        for pair in sorted(merits, key=merits.__getitem__):
-            if merits[pair] < 1 and busy.isdisjoint(pair):
+        for pair in sorted((pair for pair in merits if merits[pair] < 1), key=merits.__getitem__):
+            is_due[[*pair]] = False
+            if busy.isdisjoint(pair):
                 busy.update(pair)
                 targets[pair[1]] = pair[0]
+        tried.note(states.labels, in_vain=is_due)
         if not busy:
             break
         labels = targets[states.labels]
     return states
 
 
-def _split(states: Partition, whole: set[tuple[int, int]]) -> Labels:
-    """Labels with each state cut in two that deserves it. The others are noted as `whole`, and not tried again."""
-    labels, offers, known = states.labels.copy(), [], whole.copy()
-    for state in range(labels.max() + 1):
-        members = np.flatnonzero(labels == state)
-        key = int(members.mean()) // 8, len(members) // 8  # much the same rows mostly have the same
-        if len(members) >= 2 * p.SMALLEST and key not in known:
+def _split(states: Partition, tried: _Tried) -> Labels:
+    """Labels with each state cut in two that deserves it."""
+    labels, offers, is_due = states.labels.copy(), [], tried.changed(states.labels)
+    for state in np.flatnonzero(is_due):
+        if len(members := np.flatnonzero(labels == state)) >= 2 * p.SMALLEST:
             is_own, shares = states.own_values(members)
             splits = candidates(states.rows.part(members), is_own & (shares < 0.5))
             scores = [merit(split, members, states, is_made=False) for split in splits]
             if max(scores, default=0) > 1:
                 offers.append((max(scores), members[splits[np.argmax(scores)].side]))
-            else:
-                whole.add(key)
+                is_due[state] = False
+    tried.note(labels, in_vain=is_due)
     for _, half in sorted(offers, key=lambda offer: -offer[0])[: max(p.MOST_STATES - labels.max() - 1, 0)]:
         labels[half] = labels.max() + 1
     return labels

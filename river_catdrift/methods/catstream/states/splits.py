@@ -76,7 +76,7 @@ def measured(rows: Sequence, found: Estimate, model: int) -> Split | None:
 
     # Halves that last. Among many attributes that each last by themselves, no one cut is the state.
     saved = _saved_by_order(found, model)
-    lasting = saved / max(np.count_nonzero(rows.follows), n * (1 - 1 / p.STRETCH)) / unit
+    lasting = saved / max(int(np.count_nonzero(rows.follows)), n * (1 - 1 / p.STRETCH)) / unit
     n_rivals = (persistence(rows) ** 2 * np.minimum(-layout.by_attribute(xlogx(overall)) / unit, 1)).sum()
     credit = min(p.RIVALS * (1 + max(together, 0)) / (n_rivals + 1e-9), 1) ** 2
 
@@ -97,7 +97,7 @@ def measured(rows: Sequence, found: Estimate, model: int) -> Split | None:
 def entropy(sizes: NDArray[Any]) -> float:
     """Of all the rows together, in nats."""
     total = float(sizes.sum())
-    return sum(size * math.log(total / size) for size in sizes.tolist() if size) or 0.0
+    return math.fsum(size * math.log(total / size) for size in sizes.tolist() if size)
 
 
 def persistence(rows: Sequence) -> Floats:
@@ -123,12 +123,14 @@ def _n_changing(rows: Sequence) -> float:
 
 def _n_original(rows: Sequence, counts: Floats, sizes: Floats) -> float:
     """The size of a pool that the rows could be drawn from, by how much more often than the halves say they recur."""
-    # No two sets of these entries have the same sum, so the sum tells which rows are alike.
+    # A sum of scattered numbers serves as a row's hash.
     n, hashes = len(rows), np.sort(look_up(rows.codes, rows.layout.scatter[:1])[0])
     copies = np.bincount(hashes.searchsorted(hashes))
     same = rows.layout.by_attribute((counts / sizes[:, None]) ** 2)[:, rows.attributes].prod(axis=1)
     excess = (copies @ copies - n) / n**2 - ((sizes / n) ** 2 * same).sum()
-    return max(np.count_nonzero(copies), p.ORIGINAL_CELLS / rows.codes.shape[1], 1 / max(float(excess), 1e-9))
+    return max(
+        int(np.count_nonzero(copies)), p.ORIGINAL_CELLS / rows.codes.shape[1], 1 / max(float(excess), 1e-9)
+    )
 
 
 def _number_gaps(layout: Layout, counts: Floats) -> Floats:

@@ -28,7 +28,7 @@ from .schema import Kind, Schema
 from .visits import Visits
 
 _SOON = 16  # rows until the next review, at least
-_HELD_ROWS = 384  # before they go to the sample
+_HELD_ROWS = p.WINDOW  # before they go to the sample
 _MOST_STRANGERS = 256  # values outside the codebook, before their spellings are tidied
 _GRACE_ROWS = 64  # an attribute seen only once keeps its slot this long, in case it has only just begun
 _SAME_STATE = 0.8  # of its rows, for a state to keep what is known of its visits
@@ -79,11 +79,14 @@ class States:
 
     # Labels
 
+    def ids_of(self, lanes: Labels) -> Ids:
+        return self._id_array.take(lanes)
+
     def label_row(self, row: bytes) -> int:
         return self._ids[self.fit.verdict(row)[0]]
 
     def label_many(self, codes: Codes) -> Ids:
-        return self._id_array.take(self.fit.lanes_of(codes))
+        return self.ids_of(self.fit.lanes_of(codes))
 
     def outlier_score(self, row: bytes) -> float:
         return self.fit.outlier_score(row) if self.fit.ids else 0.0
@@ -97,11 +100,11 @@ class States:
         if len(self.waiting) == _HELD_ROWS:
             self._take_waiting()
 
-    def learn_block(self, block: Block, lanes: Labels, is_poor: NDArray[np.bool_], times: Floats) -> Ids:
-        """Learn rows that are `placed` so, up to `due` at most, and return the labels that they had before."""
+    def learn_block(self, block: Block, lanes: Labels, is_poor: NDArray[np.bool_], times: Floats) -> None:
+        """Learn rows that are `placed` so, up to `due` at most."""
         self._take_waiting()
         self.n_rows += len(block)
-        return self._hold(block, lanes, is_poor, times)
+        self._hold(block, lanes, is_poor, times)
 
     def review(self) -> None:
         """Take in the latest rows. Close the lineage window and refit, if it is time to."""
@@ -142,7 +145,10 @@ class States:
         rows, codebook = self.sample.rows(width), encoder.codebook
         if encoder.spellings:
             tokens = np.concatenate([rows.tokens, widened(in_use, width)])
-            encoder.forget_all_but(Block(tokens, coded(tokens, encoder, list(range(width)))))
+            spelled = [slot for slot, name in enumerate(encoder.slots) if encoder.spellings.get(name)]
+            codes = np.zeros(tokens.shape, np.int32)
+            codes[:, spelled] = coded(tokens, encoder, spelled)
+            encoder.forget_all_but(Block(tokens, codes))
         idle = [
             slot
             for slot, name in enumerate(encoder.slots)
@@ -175,16 +181,15 @@ class States:
             lanes, _, is_poor = self.fit.placed(self.fit.costs_of(block.codes))
             self._hold(block, lanes, is_poor, times)
 
-    def _hold(self, block: Block, lanes: Labels, is_poor: NDArray[np.bool_], times: Floats) -> Ids:
+    def _hold(self, block: Block, lanes: Labels, is_poor: NDArray[np.bool_], times: Floats) -> None:
         """Set down the last rows. Nothing here depends on how they are cut into blocks."""
         self.visits.add(lanes, np.array(times))
-        self.lanes = np.append(self.lanes, lanes.astype(np.uint8))
-        self.is_poor = np.append(self.is_poor, is_poor)
+        self.lanes = np.concatenate([self.lanes, lanes.astype(np.uint8)])
+        self.is_poor = np.concatenate([self.is_poor, is_poor])
         self.n_strangers += int(np.count_nonzero(self._is_stranger.take(block.codes)))
         self.unsampled.append(block.tokens)
         if sum(map(len, self.unsampled)) >= _HELD_ROWS:
             self._sample_rows()
-        return self._id_array.take(lanes)
 
     def _sample_rows(self) -> None:
         if self.unsampled:
@@ -225,7 +230,8 @@ class States:
         old, rows, row = self.fit, self.sample.rows(len(self.encoder.slots)), self.n_rows - 1
         if len(forgotten := self.roster.to_forget(np.bincount(rows.lanes, rows.weights, old.n_lanes))):
             rows = rows[~np.isin(rows.lanes, forgotten) | (rows.numbers >= self.sample.recent.numbers[0])]
-        fit, lanes = fit_states(rows, self.encoder, self.schema.revise(self.encoder, rows))
+        layout = self.schema.revise(self.encoder, rows)
+        fit, lanes = fit_states(rows, self.encoder, layout, self._is_tried(rows))
 
         # An id belongs to the rows that its cluster was fitted to, more than to those that it took in since.
         old_lanes, was_fitted = rows.lanes.astype(np.intp), rows.numbers < self.schedule.last
@@ -249,6 +255,14 @@ class States:
         self.schedule.refitted(self.n_rows, changed=set(fit.ids) != set(old.ids))
         self._adopt(fit)
         self.is_untidy = True
+
+    def _is_tried(self, rows: Rows) -> NDArray[np.bool_]:
+        """Whether the last search still speaks for each row. It doesn't in a state that the latest rows fit poorly."""
+        if self.schedule.is_thorough(self.n_rows):
+            return np.zeros(len(rows), bool)
+        latest = self.sample.recent.lanes[::-1][: len(self.is_poor)]
+        strained = [*set(latest[self.is_poor[::-1][: len(latest)]]), self.fit.n_lanes - 1]
+        return (rows.numbers < self.schedule.last) & ~np.isin(rows.lanes, strained)
 
     def _tell_set_aside(self) -> None:
         """Once for each attribute, however often it is taken back."""
@@ -318,7 +332,8 @@ class States:
             self.due = max(p.FIRST_FIT, n_rows + 1)
             return self
         rows = self.sample.rows(width)
-        fit, lanes = fit_states(rows, encoder, self.schema.revise(encoder, rows), len(clusters))
+        layout = self.schema.revise(encoder, rows)
+        fit, lanes = fit_states(rows, encoder, layout, np.zeros(len(rows), bool), len(clusters))
         clusters = clusters[: fit.n_lanes - 1]
         fit.ids, rows.lanes = [one["id"] for one in clusters], lanes.astype(np.uint8)
         self.sample.hold(rows)
