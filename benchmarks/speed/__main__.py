@@ -4,9 +4,11 @@ Times are CPU times, with warm-up and refits, except over MQTT, which is timed b
 """
 
 from ..common import arguments
-from . import command, growth, tables
+from . import command, feeds, growth, tables, targets
 
 SECTIONS = {
+    "targets": targets.against_targets,
+    "feeds": feeds.real_feeds,
     "sets": tables.five_sets,
     "interfaces": tables.interfaces,
     "shapes": tables.shapes,

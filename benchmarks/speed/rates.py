@@ -16,7 +16,7 @@ from river_catdrift.compose import Watch
 
 from .. import peers
 from ..common import cpu_seconds
-from .streams import Stream
+from .streams import Stream, planted
 
 METHODS: dict[str, Callable[[int], Any]] = {
     "CatStream": lambda k: cluster.CatStream(),
@@ -78,6 +78,12 @@ FRAMES = {
     for library in ("pandas", "Polars")
     for categorical in (True, False)
 }
+
+
+def warm_up() -> None:
+    """Load CatStream's compiled loops, or compile them."""
+    for interface in (rows, frame):
+        interface(cluster.CatStream(), planted(6000, 4, "numbers"))
 
 
 def best(interface: Callable[[Any, Stream], float], make: Callable[[], Any], stream: Stream) -> float:

@@ -10,7 +10,7 @@ import polars as pl
 
 from river_catdrift import datasets
 
-from ..common import load
+from ..common import labelled, load
 
 _CHUNK_CELLS = 4_000_000
 
@@ -52,15 +52,15 @@ class Stream:
 
 def class_mix(data: Path | None, name: str, n_rows: int, concept_size: int = 1000) -> Stream:
     mix = datasets.ClassMix(
-        load(data, name), n_concepts=n_rows // concept_size, concept_size=concept_size, seed=1
+        labelled(data, name), n_concepts=n_rows // concept_size, concept_size=concept_size, seed=1
     )
     return Stream(mix.frame("pandas", categorical=True), len(set(mix.classes())), mix.rows)
 
 
-def planted(n_rows: int, n_attributes: int, kind: str = "categories") -> Stream:
-    """Six states that nothing was tuned on, with fresh noise in each row. Their shares change every 5,000 rows."""
+def planted(n_rows: int, n_attributes: int, kind: str = "categories", period: int = 5000) -> Stream:
+    """Six states that nothing was tuned on, with fresh noise in each row. Their shares change in each `period`."""
     rng = np.random.default_rng(0)
-    periods = [rng.choice(6, 5000, p=rng.dirichlet(np.ones(6))) for _ in range(0, n_rows, 5000)]
+    periods = [rng.choice(6, period, p=rng.dirichlet(np.ones(6))) for _ in range(0, n_rows, period)]
     states, columns = np.concatenate(periods)[:n_rows], {}
     for place, by_state in enumerate(rng.integers(6, size=(n_attributes, 6))):
         values = by_state[states]

@@ -17,8 +17,8 @@ _SHORT = 1000
 _MOST_CELLS_PER_ROW = 30  # wider streams get fewer rows
 
 
-def _times(ratio: float) -> str:
-    return f"{ratio:.{0 if ratio >= 20 else 1}f}"
+def times_faster(ratio: float) -> str:
+    return f"{ratio:.{0 if ratio >= 20 else 1 if ratio >= 0.5 else 2}f}"
 
 
 def five_sets(data: Path | None, n_rows: int) -> None:
@@ -44,7 +44,7 @@ def five_sets(data: Path | None, n_rows: int) -> None:
                 found[f"{method}: {label}"].append(rate / theirs)
         watched = rates.rows(METHODS["CatDrift"](usual.k), usual)
         found["CatDrift.update, against the ADWIN bank"].append(watched / rates.peer("CatDrift", usual))
-    rows = ([label, *map(_times, [*ratios, gmean(ratios)])] for label, ratios in found.items())
+    rows = ([label, *map(times_faster, [*ratios, gmean(ratios)])] for label, ratios in found.items())
     table(["Class-mix streams", *FIVE_SETS, "geometric mean"], rows)
 
 
@@ -64,7 +64,7 @@ def _by_interface(n_rows: int, folder: Path) -> Iterator[list[str]]:
 
     def cell(method: str, rate: float, peer: float, limit: str) -> str:
         share = "" if streams[method].is_numeric else f" ({100 * rate / limits[limit]:.2g}%)"
-        return _times(rate / peer) + share
+        return times_faster(rate / peer) + share
 
     for label, interface in {
         "rows": rates.rows,
@@ -100,7 +100,7 @@ def shapes(data: Path | None, n_rows: int) -> None:
                     rates.best(way, partial(METHODS[method], stream.k), stream)
                     for way in (rates.rows, rates.frame)
                 )
-                yield " / ".join(_times(rate / peer) for rate in both)
+                yield " / ".join(times_faster(rate / peer) for rate in both)
             else:
                 yield ""
 
