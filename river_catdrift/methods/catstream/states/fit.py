@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from functools import cached_property
+from collections.abc import Callable, Hashable
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ....core.blocks import CELL
 from ....core.codebook import Codebook, Codes
+from ....core.compiled import compiled, entry_point, inlined
 from ....core.costs import CostTable
 from ....core.counts import Floats, Labels
-from ....core.jit import jit
 from ....core.memo import Memo, capacity_for
 from ....core.state import stored
 from ....evolution import Trait
 from ....evolution.clusters import name_from
 
 SCALE = 128
+_CELL_SIZE = CELL.itemsize
 
 
 @stored("fit")
@@ -43,6 +45,10 @@ class Fit:
         self._table = CostTable(self.costs.astype(np.float64), SCALE)
         capacity = capacity_for(len(self.codebook.attributes)) if self.codebook.is_plain() else 0
         self._rows: Memo[bytes, tuple[int, float]] = Memo(capacity)
+
+    @cached_property
+    def _verdict_of(self) -> Callable[[bytes], tuple[int, float]]:
+        return partial(_row_kernel(), np.ascontiguousarray(self.costs.T * SCALE), np.zeros(self.n_lanes))
 
     @property
     def n_lanes(self) -> int:
@@ -69,41 +75,58 @@ class Fit:
         return self._table.of_block(codes)
 
     def lanes_of(self, codes: Codes) -> Labels:
-        return self.costs_of(codes).argmin(axis=1)  # type: ignore[no-any-return]
+        return self.verdicts(self.costs_of(codes))[0]
 
     def verdict(self, row: bytes) -> tuple[int, float]:
         """A row's lane, and its lead: the nats by which the best cluster beats the last lane."""
         verdict = self._rows.get(row)
         if verdict is None:
-            costs = self._table.of_row(row)
-            best = min(costs[:-1] or costs)
-            lane = costs.index(best) if best <= costs[-1] else len(costs) - 1
-            verdict = self._rows.keep(row, (lane, (costs[-1] - best) / SCALE))
+            verdict = self._rows.keep(row, self._verdict_of(row))
         return verdict
 
     def verdicts(self, costs: NDArray[Any]) -> tuple[Labels, Floats]:
         """`verdict` for rows with these `costs_of`."""
-        return _judge(costs, self.limits)[:2]
+        return self.placed(costs)[:2]
 
-    def placed(self, costs: NDArray[Any]) -> tuple[Labels, NDArray[np.bool_]]:
-        """The lanes of rows with these `costs_of`, and whether each fits its lane poorly."""
-        return _judge(costs, self.limits)[::2]
+    def placed(self, costs: NDArray[Any]) -> tuple[Labels, Floats, NDArray[np.bool_]]:
+        """`verdicts`, and whether each row fits its lane poorly."""
+        found = np.empty(len(costs), np.intp), np.empty(len(costs)), np.empty(len(costs), bool)
+        _judge(np.ascontiguousarray(costs.T), self.limits, *found)
+        return found
 
     def outlier_score(self, row: bytes) -> float:
         lead = self.verdict(row)[1]
         return 0.5 - 0.5 * lead / (abs(lead) + 5)
 
 
-@jit
-def _judge(costs: NDArray[Any], limits: Floats) -> tuple[Labels, Floats, NDArray[np.bool_]]:
-    n_rows, last = costs.shape[0], costs.shape[1] - 1
-    lanes, leads, is_poor = np.zeros(n_rows, np.intp), np.zeros(n_rows), np.zeros(n_rows, np.bool_)
-    for row in range(n_rows):
-        best = 0
-        for lane in range(1, last):
-            if costs[row, lane] < costs[row, best]:
-                best = lane
-        leads[row] = (costs[row, last] - costs[row, best]) / SCALE
-        lanes[row] = best if leads[row] >= 0 else last
-        is_poor[row] = costs[row, lanes[row]] > limits[lanes[row]]
-    return lanes, leads, is_poor
+@inlined
+def _verdict(costs: Floats) -> tuple[int, float]:
+    last, best, lowest = len(costs) - 1, 0, costs[0]
+    for lane in range(1, last):
+        if costs[lane] < lowest:
+            best, lowest = lane, costs[lane]
+    return best if lowest <= costs[last] else last, (costs[last] - lowest) / SCALE
+
+
+@compiled
+def _judge(costs: Floats, limits: Floats, lanes: Labels, leads: Floats, is_poor: NDArray[np.bool_]) -> None:
+    for row in range(len(lanes)):
+        lanes[row], leads[row] = _verdict(costs[:, row])
+        is_poor[row] = costs[lanes[row], row] > limits[lanes[row]]
+
+
+@compiled
+def _judge_row(table: NDArray[np.float32], costs: Floats, row: bytes) -> tuple[int, float]:
+    """`table` is by code and lane, and `costs` is room for the row's."""
+    for lane in range(len(costs)):
+        costs[lane] = 0
+    for end in range(_CELL_SIZE, len(row) + 1, _CELL_SIZE):
+        code = row[end - 4] | row[end - 3] << 8 | row[end - 2] << 16 | row[end - 1] << 24
+        for lane in range(len(costs)):
+            costs[lane] += table[code, lane]
+    return _verdict(costs)
+
+
+@cache
+def _row_kernel() -> Callable[..., tuple[int, float]]:
+    return entry_point(_judge_row, np.zeros((2, 2), np.float32), np.zeros(2), b"")
