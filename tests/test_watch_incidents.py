@@ -142,3 +142,27 @@ def test_an_appliance_that_runs_now_and_then_is_learned():
     told = [e for e in events_of(watts=watts, kwh=(watts.cumsum() / 60_000).round(2)) if e.type == "drift"]
     assert told[0].row == 400
     assert [drift for drift in told if drift.row > 2000] == []
+
+
+LONG_RUN = np.arange(30_000)
+RECURRING = {
+    "flag": lambda rng, fault: fault,
+    "status": lambda rng, fault: np.where(fault, "error", rng.choice(["ok", "idle"], len(fault))),
+    "level": lambda rng, fault: rng.normal(2 * fault),
+    "spread": lambda rng, fault: rng.normal(0, 1 + 2 * fault),
+    "errors": lambda rng, fault: rng.random(len(fault)) < 0.01 + 0.25 * fault,
+    "meter stops": lambda rng, fault: (rng.uniform(0.8, 1.2, len(fault)) * ~fault).cumsum().round(2),
+    "daily wave": lambda rng, fault: rng.normal(3 * np.sin(LONG_RUN * 2 * np.pi / 1440) + 8 * fault, 0.2),
+}
+
+
+@pytest.mark.parametrize("lengths", [(1500, 900, 80, 80), (900, 80, 250, 1500)])
+@pytest.mark.parametrize("column", RECURRING)
+def test_a_long_fault_does_not_hide_the_next(column, lengths):
+    spans = [(start, start + n_rows) for start, n_rows in zip((4000, 10_300, 14_100, 22_000), lengths)]
+    fault = sum((start <= LONG_RUN) & (stop > LONG_RUN) for start, stop in spans).astype(bool)
+    events = events_of(t=MONDAY + 60.0 * LONG_RUN, x=RECURRING[column](np.random.default_rng(0), fault))
+    assert len(events) == 2 * len(spans)
+    for (start, stop), told, ended in zip(spans, events[::2], events[1::2]):
+        assert told.type == "drift" and not told.routine and start <= told.row < start + 80
+        assert ended.row >= stop

@@ -52,7 +52,8 @@ class Incident:
     may_be_of_mixture: bool  # the clusters were mingling
     is_gradual: bool = False
     is_recurring: bool = False  # its regime comes regularly or frequently
-    is_routine: bool = False  # and so does the one that it has left
+    is_in_cycle: bool = False  # and so does the one that it has left
+    is_routine: bool = False
     usual_rows: float = math.inf  # the longest that it has lasted, if it is a brief routine
     patience: int = PATIENCE  # usual rows, at least, before it is over
     is_exceptional: bool = True  # if it is brief, it is kept out of what is usual

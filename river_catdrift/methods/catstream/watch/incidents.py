@@ -253,7 +253,7 @@ class Incidents:
         self.headings = [*self.headings[-2:], (incident.heading(), columns.board.n_rows)]
         self.open.remove(incident)
         # With times, a daily routine is learned as such. Without, each of its turns is a drift.
-        is_learned = incident.is_routine and incident.time is not None
+        is_learned = incident.is_routine and incident.is_in_cycle and incident.time is not None
         is_learned |= not incident.is_exceptional
         is_widened, lead = incident.settle(columns, stop, is_learned=is_learned), incident.moves[0].attribute
         if is_learned or incident.is_of_mixture or lead not in incident.cover.names:

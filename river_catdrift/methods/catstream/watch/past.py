@@ -69,11 +69,14 @@ class Past:
             and (gap := incident.onset - visits[-1].onset - visits[-1].n_rows) < LASTING
         ):
             incident.patience = max(min(_GAPS * gap, LASTING // 2), PATIENCE)
-        incident.is_recurring = incident.is_routine = _is_routine(visits, incident.onset, incident.time)
+        incident.is_recurring = _is_routine(visits, incident.onset, incident.time)
         # The end of a rare fault leads back to the same old regime each time, and still is no routine.
-        if not all(visit.is_brief for visit in visits):
-            incident.is_routine &= self.regimes.get(incident.moves[0].attribute, _FIRST).is_recurring
-        if incident.is_routine and all(visit.is_brief for visit in visits):
+        # At the first sign of a cycle, the regime that is left can't have recurred yet.
+        is_brief = all(visit.is_brief for visit in visits)
+        left = self.regimes.get(incident.moves[0].attribute, _FIRST)
+        incident.is_in_cycle = incident.is_recurring and (is_brief or left.is_recurring)
+        incident.is_routine = incident.is_in_cycle or (incident.is_recurring and len(visits) == 2)
+        if incident.is_routine and is_brief:
             incident.usual_rows = max(visit.n_rows for visit in visits)
 
     def _first(self, incident: Incident, n_after: int) -> int:
