@@ -36,7 +36,9 @@ def find_onset(history: History, s: int, usual: float, is_flag: bool, direction:
     weighted = _from_each(offsets * (starts - edges[-1] + sizes / 2)) + lengths * since
     as_ramp = np.maximum(weighted, 0) ** 2 / (lengths**3 / 3)
     ramp = int(as_ramp.argmax())
-    if lengths[ramp] >= _RAMP_ROWS and as_ramp[ramp] > _RAMP_LEAD * as_step.max():
+    # A few chance rows make a share's step look like a ramp, unless that is a long one.
+    shortest = _RAMP_ROWS * (3 if is_flag else 1)
+    if lengths[ramp] >= shortest and as_ramp[ramp] > _RAMP_LEAD * as_step.max():
         return Onset(int(starts[ramp]), True)
     if is_flag:
         as_step = (
@@ -55,8 +57,9 @@ def find_onset_of_mix(history: History, lanes: NDArray[np.bool_], usual: Floats,
         edges[-1] - edges[:-1],
     )
     scores = rel_entr(counts, lengths[:, None] * np.maximum(usual[lanes], 1 / RING)).sum(axis=1)
-    # An alarm comes soon after a change, so one from before the window that raised it is less likely.
-    return Onset(int(edges[(scores - 4 * np.log(np.maximum(3 * lengths / reach, 1))).argmax()]))
+    # An alarm comes soon after a change, so an early one is less likely, and most so before the alarm's window.
+    scores -= np.log(lengths) + 4 * np.log(np.maximum(3 * lengths / reach, 1))
+    return Onset(int(edges[scores.argmax()]))
 
 
 def split_score(series: Table, n_before: int, is_flag: bool) -> float:
