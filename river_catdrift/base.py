@@ -7,7 +7,7 @@ import copy
 import functools
 import inspect
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from river import base
@@ -16,7 +16,8 @@ from .core import state
 from .core.frames import labels_like
 from .core.times import seconds, seconds_of
 from .core.values import Row
-from .evolution import Cluster, Drift, Event, Lineage
+from .evolution import Cluster, Drift, Event, Lineage, tables
+from .evolution.tables import Library
 from .methods.engine import Engine
 
 E = TypeVar("E", bound=Engine)
@@ -74,6 +75,36 @@ class Model(base.Base, abc.ABC, Generic[E]):
     def lineage(self) -> Lineage:
         """How the clusters evolved."""
         return self._engine.lineage.with_current(self._engine.open_window())
+
+    def to_frame(self, table: str = "clusters", library: Library = "pandas") -> Any:
+        """What the model knows, as a flat frame.
+
+        Parameters
+        ----------
+        table
+            "clusters", "drifts", or for the default method "findings" or "attributes". Each has a row for each.
+        library
+            "pandas", "polars" or "pyarrow".
+
+        Examples
+        --------
+        >>> from river_catdrift import drift
+        >>> detector = drift.CatDrift()
+        >>> detector.update_many([{"status": "ok"}] * 600 + [{"status": "down"}] * 10)
+        >>> detector.to_frame("drifts")[["onset", "attribute", "what", "value", "before", "after"]]
+           onset attribute       what value  before  after
+        0    600    status  new value  down     0.0    1.0
+        """
+        makers = self._tables()
+        if table not in makers:
+            raise ValueError(f"table must be one of {tuple(makers)}, not {table!r}")
+        return makers[table](library)
+
+    def _tables(self) -> dict[str, Callable[[Library], Any]]:
+        return {
+            "clusters": lambda library: tables.clusters_frame(self.clusters.values(), library),
+            "drifts": lambda library: tables.drifts_frame(self.drifts, library),
+        }
 
     def check(self) -> None:
         """Does nothing, and leaves `events` as they are.

@@ -1,12 +1,13 @@
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, get_args
 
 from ..base import Clusterer, Model
 from ..core.errors import check_number
 from ..core.times import seconds
 from ..core.values import Row
+from ..evolution import AttributeSummary, tables
 from ..methods.catstream.engine import CatStreamEngine
 from ..methods.catstream.states import Kind
 
@@ -40,6 +41,28 @@ class CatStreamView(Model[CatStreamEngine]):
     def set_aside(self) -> dict[Hashable, str]:
         """The attributes that carry no state, such as time stamps, each with the reason."""
         return self._engine.states.set_aside
+
+    @property
+    def attributes(self) -> dict[Hashable, AttributeSummary]:
+        """How each attribute is read and watched, and what is usual for it.
+
+        Examples
+        --------
+        >>> from river_catdrift import cluster
+        >>> model = cluster.CatStream()
+        >>> model.learn_many([{"door": "shut" if n % 4 else "open", "kwh": n / 2} for n in range(400)])
+        >>> for attribute in model.attributes.values():
+        ...     print(attribute)
+        door (category): shut (75%) and open (25%)
+        kwh (counter): counts by 0.5 a row
+        """
+        return self._engine.attributes()
+
+    def _tables(self) -> dict[str, Callable[[tables.Library], Any]]:
+        return super()._tables() | {
+            "findings": lambda library: tables.findings_frame(self.drifts, library),
+            "attributes": lambda library: tables.attributes_frame(self.attributes.values(), library),
+        }
 
     def score_one(self, x: Row, t: Any = None) -> float:
         """How unusual a row is, from 0 to 1. Above 0.5 it fits no cluster. Changes nothing."""

@@ -1,6 +1,7 @@
 """The one vocabulary that every method reports in: clusters, events and lineage."""
 
 from ..core.values import Interval
+from .attributes import AttributeSummary
 from .clusters import Cluster, Trait
 from .drifts import Drift, DriftKind, Recovered, Severity, ShareChange, ValueChange
 from .events import (
@@ -22,6 +23,7 @@ from .findings import Finding
 from .lineage import Lineage, Period, Window
 
 __all__ = [
+    "AttributeSummary",
     "Born",
     "Cluster",
     "ClusterEvent",

@@ -13,10 +13,11 @@ from ...core.counts import Floats
 from ...core.declared import warn_of_unseen
 from ...core.encoder import Encoder
 from ...core.values import Row
-from ...evolution import Cluster, Window
+from ...evolution import AttributeSummary, Cluster, Window
 from ..coded import CodedEngine, Ids
 from .states import Kind, States
 from .watch import Watch
+from .watch.summary import summaries
 
 
 class CatStreamEngine(CodedEngine):
@@ -95,6 +96,9 @@ class CatStreamEngine(CodedEngine):
 
     def clusters(self) -> dict[int, Cluster]:
         return self.states.clusters()
+
+    def attributes(self) -> dict[Hashable, AttributeSummary]:
+        return summaries(self.watch, self.states.set_aside)
 
     def open_window(self) -> Window | None:
         return self.states.open_window()

@@ -1,0 +1,75 @@
+"""How the watch reads each attribute, and what it holds to be usual for it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ....core.tokens import TIME
+from ....core.values import Interval, name_order
+from ....evolution import AttributeSummary
+from ....evolution.attributes import AttributeKind
+from ....evolution.findings import What
+from ..states.stateless import CALENDAR, DECLARED
+from .columns import Columns
+from .layout import ABSENT, CATEGORY, COUNTER, LEVEL, MANY, MEAN_NOW, MEASURE, VALUE
+from .signals import Signals
+from .watch import Watch
+
+_READ_AS: dict[int, tuple[AttributeKind, tuple[What, ...]]] = {
+    CATEGORY: ("category", ("new value", "share", "missing", "stuck", "flapping")),
+    MANY: ("many values", ("new value", "share", "missing", "stuck", "flapping")),
+    MEASURE: ("number", ("level", "spread", "missing", "stuck", "flapping")),
+    COUNTER: ("counter", ("rate", "missing", "stuck")),
+}
+
+
+def summaries(watch: Watch, set_aside: Mapping[Hashable, str]) -> dict[Hashable, AttributeSummary]:
+    """By name, in name order."""
+    columns, found = watch.columns, {}
+    # A column in an incident goes on learning, and what is usual for it is kept aside.
+    saved = {name: part for incident in watch.incidents.open for name, part in incident.saved.items()}
+    for name in sorted(columns.slots, key=name_order):
+        c, declared = columns.find(name), columns.types.get(name)
+        summary = AttributeSummary(
+            name=name, kind="unread", declared=declared is not None, set_aside=set_aside.get(name)
+        )
+        if declared == "ignore":
+            summary = replace(summary, kind="ignored", set_aside=DECLARED)
+        elif c is not None and columns.kind(c) in _READ_AS:
+            summary = _with_figures(summary, columns, c, saved.get(name))
+        found[name] = replace(summary, watched=()) if summary.set_aside == CALENDAR else summary
+    return found
+
+
+def _with_figures(
+    summary: AttributeSummary, columns: Columns, c: int, saved: Signals | None
+) -> AttributeSummary:
+    part = saved or columns.part(c)
+    signals, column = part.signals, part.columns[0]
+    # A saved past has no open block of its own.
+    totals, counts = part.totals(columns.board.n_rows)
+    shares = (part.table[MEAN_NOW].astype(float) if saved else totals / np.maximum(counts, 1)).clip(0, 1)
+    kind, watched = _READ_AS[column["kind"]]
+    summary = replace(summary, missing=float(shares[ABSENT]))
+    held = np.flatnonzero((signals["role"] == VALUE) & (shares > 0))
+    if signals["key"][held].tolist() == [TIME]:
+        return replace(summary, kind="time", watched=("missing",))
+    held = held[np.argsort(-shares[held], kind="stable")]
+    values = {columns.spell(c, int(signals["key"][s])): float(shares[s]) for s in held}
+    if column["has_order"]:
+        watched = (*watched, "order")
+    summary = replace(summary, kind=kind, watched=watched, values=values)
+    if column["kind"] not in (MEASURE, COUNTER) or not (level := signals[LEVEL])["count"]:
+        return summary
+    origin, unit = float(level["origin"]), float(level["unit"])
+    low, high, mean = (
+        origin + unit * float(figure)
+        for figure in (level["low"], level["high"], level["total"] / level["count"])
+    )
+    # The watch holds a number as its distance from an origin, which leaves a trace in the last digits.
+    size = max(abs(low), abs(high), abs(origin))
+    digits = 12 - int(np.log10(size)) if 0 < size < np.inf else 0
+    return replace(summary, mean=round(mean, digits), range=Interval(round(low, digits), round(high, digits)))
