@@ -6,7 +6,7 @@ import importlib
 from types import ModuleType
 
 __version__ = "0.1.0"
-__all__ = ["aio", "cluster", "compose", "datasets", "drift", "evaluate", "evolution", "metrics"]
+__all__ = ["aio", "anomaly", "cluster", "compose", "datasets", "drift", "evaluate", "evolution", "metrics"]
 
 
 def __getattr__(name: str) -> ModuleType:

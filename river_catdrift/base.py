@@ -164,34 +164,37 @@ def _arguments(cls: type) -> list[str]:
     return list(inspect.signature(ours).parameters)
 
 
-class Clusterer(Model[E], base.Clusterer):
-    """A clusterer of rows and of batches.
+class Learner(Model[E]):
+    """A model that learns rows and batches.
 
-    A batch `X` is a pandas or Polars frame, a dict of columns or a list of rows. Labels come back as a
-    series of the frame's own library, or else as a NumPy array.
+    A batch `X` is a pandas or Polars frame, a dict of columns or a list of rows.
 
     `t` is a row's time, as a datetime or in seconds since 1970, and for a batch one for each row. A datetime
     without a zone is taken for UTC. The default method uses it, and the papers' methods ignore it.
     """
+
+    def learn_one(self, x: Row, t: Any = None) -> None:
+        """Learn one row."""
+        self._learn_one(x, t)
+
+    def learn_many(self, X: Any, t: Any = None) -> None:
+        """Learn a batch, with the same result as row by row."""
+        self._learn(self._engine.predict_learn_many, X, t)
+
+
+class Clusterer(Learner[E], base.Clusterer):
+    """A batch's labels come back as a series of the frame's own library, or else as a NumPy array."""
 
     @property
     def centers(self) -> dict[int, dict[Hashable, Any]]:
         """Each cluster's representative, under the name that River's clustering metrics look for."""
         return {id: cluster.representative for id, cluster in self.clusters.items()}
 
-    def learn_one(self, x: Row, t: Any = None) -> None:
-        """Learn one row."""
-        self._learn_one(x, t)
-
     def predict_one(self, x: Row, t: Any = None) -> int:
         """The id of the row's cluster, or -1 if nothing fits or before warm-up. Changes nothing."""
         if t is not None:
             seconds(t)
         return self._engine.predict_one(x)
-
-    def learn_many(self, X: Any, t: Any = None) -> None:
-        """Learn a batch, with the same result as row by row."""
-        self._learn(self._engine.predict_learn_many, X, t)
 
     def predict_many(self, X: Any, t: Any = None) -> Any:
         """`predict_one` for every row of a batch."""
@@ -206,7 +209,7 @@ class Clusterer(Model[E], base.Clusterer):
 
 
 class Detector(Model[E], base.DriftDetector):
-    """A drift detector that takes whole rows. `t` is as for a `Clusterer`."""
+    """A drift detector that takes whole rows. `t` is as for a `Learner`."""
 
     def update(self, x: Row, t: Any = None) -> None:  # type: ignore[override]
         """Watch one row."""

@@ -5,11 +5,20 @@ from typing import Any, get_args
 
 from ..base import Clusterer, Model
 from ..core.errors import check_number
-from ..core.times import seconds
+from ..core.frames import labels_like
+from ..core.times import seconds, seconds_of
 from ..core.values import Row
-from ..evolution import AttributeSummary, tables
+from ..evolution import AttributeSummary, Explanation, tables
 from ..methods.catstream.engine import CatStreamEngine
 from ..methods.catstream.states import Kind
+
+
+def check_types(types: object) -> None:
+    if not isinstance(types, Mapping | None):
+        raise ValueError(f"types must be a dict from attribute to one of {get_args(Kind)}, not {types!r}")
+    for name, kind in (types or {}).items():
+        if kind not in get_args(Kind):
+            raise ValueError(f"types[{name!r}] must be one of {get_args(Kind)}, not {kind!r}")
 
 
 class CatStreamView(Model[CatStreamEngine]):
@@ -26,13 +35,7 @@ class CatStreamView(Model[CatStreamEngine]):
 
     def _check_arguments(self) -> None:
         check_number("rows_per_false_alarm", self.rows_per_false_alarm, 100, 10**15)
-        if not isinstance(self.types, Mapping | None):
-            raise ValueError(
-                f"types must be a dict from attribute to one of {get_args(Kind)}, not {self.types!r}"
-            )
-        for name, kind in (self.types or {}).items():
-            if kind not in get_args(Kind):
-                raise ValueError(f"types[{name!r}] must be one of {get_args(Kind)}, not {kind!r}")
+        check_types(self.types)
 
     def _new_engine(self) -> CatStreamEngine:
         return CatStreamEngine(self.rows_per_false_alarm, self.types or {})
@@ -65,9 +68,44 @@ class CatStreamView(Model[CatStreamEngine]):
         }
 
     def score_one(self, x: Row, t: Any = None) -> float:
-        """How unusual a row is, from 0 to 1. Above 0.5 it fits no cluster. Changes nothing."""
-        seconds(t)
+        """How odd a row is, from 0 to 1. Changes nothing.
+
+        About one row in ten scores above 0.25, and above 0.5 it fits no cluster. A rare cluster's rows are odd too.
+        """
+        if t is not None:
+            seconds(t)
         return self._engine.score_one(x)
+
+    def score_many(self, X: Any, t: Any = None) -> Any:
+        """`score_one` for every row of a batch, as a series of the frame's own library or else as an array.
+
+        Examples
+        --------
+        >>> from river_catdrift import anomaly
+        >>> detector = anomaly.CatAnomaly()
+        >>> detector.learn_many({"door": ["shut"] * 500})
+        >>> (detector.score_many({"door": ["shut", "ajar"]}) > 0.5).tolist()
+        [False, True]
+        """
+        scores = self._engine.score_many(X)
+        if t is not None:
+            seconds_of(t, len(scores))
+        return labels_like(X, scores, "score")
+
+    def explain_one(self, x: Row, t: Any = None) -> Explanation:
+        """The values that speak for and against a row's cluster, and those that make it odd. Changes nothing.
+
+        Examples
+        --------
+        >>> from river_catdrift import cluster
+        >>> idle = {"pump": "off", "valve": "shut", "alarm": "none"}
+        >>> busy = {"pump": "on", "valve": "open", "alarm": "none"}
+        >>> model = cluster.CatStream()
+        >>> model.learn_many([idle, busy] * 200)
+        >>> print(model.explain_one(busy | {"alarm": "leak"}))
+        """
+        seconds(t)
+        return self._engine.explain_one(x)
 
 
 class CatStream(CatStreamView, Clusterer[CatStreamEngine]):
@@ -102,3 +140,21 @@ class CatStream(CatStreamView, Clusterer[CatStreamEngine]):
     >>> model.clusters[model.predict_one(leak)].representative
     {'alarm': 'leak', 'pump': 'stalled', 'valve': 'stuck'}
     """
+
+    def predict_proba_one(self, x: Row, t: Any = None) -> dict[int, float]:
+        """The chance that a row is in each cluster, and under -1 that it is in none. Changes nothing.
+
+        The likeliest is what `predict_one` gives. Attributes count as independent within a cluster, so on wide
+        rows the chances are surer than they should be.
+
+        Examples
+        --------
+        >>> from river_catdrift import cluster
+        >>> idle, busy = {"pump": "off", "valve": "shut"}, {"pump": "on", "valve": "open"}
+        >>> model = cluster.CatStream()
+        >>> model.learn_many([idle, busy] * 200)
+        >>> round(model.predict_proba_one(busy)[model.predict_one(busy)], 2)
+        1.0
+        """
+        seconds(t)
+        return self._engine.predict_proba_one(x)

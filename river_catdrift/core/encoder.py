@@ -151,7 +151,7 @@ class Encoder:
                     return row
             except (KeyError, TypeError):  # a new key, or a nested value
                 pass
-        flat = self._flat(x)
+        flat = self.flat(x)
         n_new = min(len(self._new_names(flat)), MAX_ATTRIBUTES - len(self.slots))
         return _join(map(_cell_of, self._cells, map(flat.get, self.slots))) + _NEW_ATTRIBUTE_CELL * n_new
 
@@ -180,7 +180,7 @@ class Encoder:
         row = self._last_row if just_peeked else self.peek(x)
         has_new_names = len(row) > len(self._cells) * CELL.itemsize
         if has_new_names or self.id_lists.streaks:
-            flat = self._flat(x)
+            flat = self.flat(x)
             if not self.literal:
                 self.id_lists.learn(flat, self._template)
                 self.id_lists.fold(flat)
@@ -193,7 +193,7 @@ class Encoder:
                 self.spellings.setdefault(name, {}).setdefault(one, value)
         return row
 
-    def _flat(self, x: Row) -> dict[Hashable, Any]:
+    def flat(self, x: Row) -> dict[Hashable, Any]:
         flat = flatten(x, expand_lists=not self.literal)
         self.id_lists.fold(flat)
         if (

@@ -55,12 +55,12 @@ def as_rows(X: Any) -> list[Any]:
     return list(X)
 
 
-def labels_like(X: Any, labels: NDArray[np.int64]) -> Any:
+def labels_like(X: Any, labels: NDArray[Any], name: str = "cluster") -> Any:
     """Labels as a series of X's library, with X's index, or as they are if X is no frame."""
     frame = as_frame(X)
     if frame is None:
         return labels
-    series = nw.new_series("cluster", labels, backend=frame.implementation).to_native()
+    series = nw.new_series(name, labels, backend=frame.implementation).to_native()
     if (index := nw.maybe_get_index(frame)) is not None:
         series.index = index
     return series

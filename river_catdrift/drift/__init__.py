@@ -3,5 +3,6 @@
 from ..methods.mddl.distance import distance_threshold
 from .catdrift import CatDrift
 from .cdd import CDD
+from .comparison import compare
 
-__all__ = ["CDD", "CatDrift", "distance_threshold"]
+__all__ = ["CDD", "CatDrift", "compare", "distance_threshold"]

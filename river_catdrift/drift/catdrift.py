@@ -1,7 +1,10 @@
 from __future__ import annotations
 
+from typing import Any, Self
+
 from ..base import Detector
 from ..cluster.catstream import CatStreamView
+from ..evolution import Finding
 from ..methods.catstream.engine import CatStreamEngine
 
 
@@ -23,3 +26,53 @@ class CatDrift(CatStreamView, Detector[CatStreamEngine]):
     ...         print(detector.drifts[-1].findings[0])
     level=error appeared at row 600; it was not seen in the 600 rows before
     """
+
+    def freeze(self) -> Self:
+        """Make what is usual now the reference, and hold all later rows against that.
+
+        A change then never becomes the new normal: it gives one drift, `drifting` holds while it lasts, and a
+        `Recovered` follows when the rows are like the reference again. The reference is what `attributes` shows.
+
+        Examples
+        --------
+        >>> from river_catdrift import drift
+        >>> training = [{"plan": "free" if n % 4 else "paid"} for n in range(2000)]
+        >>> detector = drift.CatDrift()
+        >>> detector.update_many(training)
+        >>> detector.freeze().update_many([{"plan": "trial"}, *training[:3]] * 1000)
+        >>> detector.drifting, detector.n_drifts
+        (True, 1)
+        >>> print(detector.differences[0])
+        >>> detector.update_many(training)
+        >>> detector.drifting
+        False
+        """
+        self._engine.freeze()
+        return self
+
+    def unfreeze(self) -> Self:
+        """Let what is usual follow the stream again. That has been learned all along, differences included."""
+        self._engine.unfreeze()
+        return self
+
+    @property
+    def frozen(self) -> bool:
+        """Whether there is a reference."""
+        return self._engine.frozen is not None
+
+    @property
+    def drifting(self) -> bool:
+        """Whether rows differ from the reference. Without one, whether a drift is neither over nor the new normal."""
+        return self._engine.is_drifting()
+
+    @property
+    def differences(self) -> tuple[Finding, ...]:
+        """How each column that differs from the reference has done so since that began. Empty without a reference."""
+        return self._engine.frozen.findings() if self._engine.frozen else ()
+
+    def mutate(self, new_attrs: dict[str, Any]) -> None:
+        if self.frozen and new_attrs:
+            raise ValueError(
+                "a frozen detector's limits are fixed, so mutate it before freeze(), or unfreeze() it"
+            )
+        super().mutate(new_attrs)

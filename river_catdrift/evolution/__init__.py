@@ -19,6 +19,7 @@ from .events import (
     Silent,
     Split,
 )
+from .explanations import Explanation, Reason
 from .findings import Finding
 from .lineage import Lineage, Period, Window
 
@@ -32,6 +33,7 @@ __all__ = [
     "DriftKind",
     "Event",
     "Evolved",
+    "Explanation",
     "Finding",
     "Interval",
     "Labelled",
@@ -39,6 +41,7 @@ __all__ = [
     "Merged",
     "Outlier",
     "Period",
+    "Reason",
     "Recovered",
     "Rejected",
     "Returned",

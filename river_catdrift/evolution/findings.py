@@ -46,6 +46,8 @@ class Finding:
         the hourly figure at that time of day, and `before` is its nearer end.
     latest
         The number in the last of `after_rows` that has one.
+    of_reference
+        Whether `before` is the figure of a frozen reference.
     """
 
     attribute: Hashable
@@ -58,6 +60,7 @@ class Finding:
     given: tuple[Hashable, Any] | None = None
     usual: Interval | None = None
     latest: float | None = None
+    of_reference: bool = False
 
     def __str__(self) -> str:
         return self.describe(f"row {self.after_rows[0]}")
@@ -66,6 +69,7 @@ class Finding:
         """A sentence without its full stop, for a change that began at `since`."""
         name, n_rows = short(self.attribute), self.after_rows[1] - self.after_rows[0]
         earlier = f"in the {self.before_rows[1] - self.before_rows[0]:,} rows before"
+        earlier = "in the reference" if self.of_reference else earlier
         if self.what == "level":
             return self._of_level(name, since, earlier, gradual)
         if self.attribute is None:
@@ -83,7 +87,7 @@ class Finding:
             return f"{name} has changed in {after} of rows since {since}, against {before} {earlier}"
         if self.what == "missing":
             return f"{name} has been missing from {after} of rows since {since}, against {before} {earlier}"
-        if self.what == "new value" and self.value is not None:
+        if self.what == "new value" and self.value is not None and not self.of_reference:
             extent = f" and is in {after} of the {n_rows:,} rows since" if n_rows > 1 else ""
             appeared = f"{condition(self.attribute, self.value)} appeared at {since}{extent}"
             return f"{appeared}; it was not seen {earlier}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -51,11 +52,13 @@ class CodedEngine(Engine):
         table = self._read(X)
         if table is None:
             return np.array([self._label_row(row) for row in self._checked(as_rows(X))], np.int64)
+        return np.concatenate([self._label_codes(block.codes) for block in self._pieces(table)])
+
+    def _pieces(self, table: Table) -> Iterator[Block]:
+        """A table's rows, encoded without being learned."""
         step = self._longest_piece(table)
-        spans = [(start, min(start + step, table.n_rows)) for start in range(0, table.n_rows, step)]
-        return np.concatenate(
-            [self._label_codes(self.encoder.block(table, *span, learning=False).codes) for span in spans]
-        )
+        for start in range(0, table.n_rows, step):
+            yield self.encoder.block(table, start, min(start + step, table.n_rows), learning=False)
 
     def predict_learn_many(self, X: Any, t: Any = None) -> Ids:
         if (table := self._read(X)) is not None:

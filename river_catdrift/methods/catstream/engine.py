@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -12,16 +13,22 @@ from ...core.codebook import Codes
 from ...core.counts import Floats
 from ...core.declared import warn_of_unseen
 from ...core.encoder import Encoder
+from ...core.frames import as_rows
 from ...core.values import Row
-from ...evolution import AttributeSummary, Cluster, Window
+from ...evolution import AttributeSummary, Cluster, Explanation, Window
 from ..coded import CodedEngine, Ids
-from .states import Kind, States
+from .parameters import FEWEST_REFERENCE_ROWS
+from .states import Kind, States, opinion
 from .watch import Watch
+from .watch.frozen import Frozen
+from .watch.reference import reference_of
 from .watch.summary import summaries
 
 
 class CatStreamEngine(CodedEngine):
     """Rows flow through a fixed fit. They stop only when the watch needs attention or a review is due."""
+
+    frozen: Frozen | None = None
 
     def __init__(self, rows_per_false_alarm: float, types: Mapping[Hashable, Kind]) -> None:
         categories = [name for name in types if types[name] == "category"]
@@ -38,15 +45,19 @@ class CatStreamEngine(CodedEngine):
         states.learn_row(row, t)
         if needs_attention or states.n_rows >= states.due or states.events:
             self._stop(needs_attention)
+        if self.frozen and states.n_rows >= self.frozen.due:
+            self.report(*self.frozen.check())
 
     def _learn_piece(self, piece: Block, times: Floats) -> Ids:
         states = self.states
-        piece = piece[: states.due - states.n_rows]
+        piece = piece[: min(states.due, self.frozen.due if self.frozen else states.due) - states.n_rows]
         block = Block(np.ascontiguousarray(piece.tokens), piece.codes)
         costs = states.fit.costs_of(block.codes)
         n_taken = self.watch.learn_block(block, *states.fit.verdicts(costs), times[: len(block)])
         labels = states.learn_block(block[:n_taken], costs[:n_taken], times[:n_taken])
         self._stop(self.watch.needs_attention)
+        if self.frozen and states.n_rows >= self.frozen.due:
+            self.report(*self.frozen.check())
         return labels
 
     def _stop(self, needs_attention: bool) -> None:
@@ -73,6 +84,24 @@ class CatStreamEngine(CodedEngine):
         self.report(*self.states.events)
         self.states.windows, self.states.events = [], []
 
+    def freeze(self) -> None:
+        if self.n_rows < FEWEST_REFERENCE_ROWS:
+            raise ValueError(
+                f"freeze() makes the rows so far the reference, and needs {FEWEST_REFERENCE_ROWS} at least. "
+                f"There are {self.n_rows}, so give the reference to update_many() first"
+            )
+        if not self.frozen:
+            self.frozen = Frozen(reference_of(self.watch, self.states.set_aside), self.watch)
+
+    def unfreeze(self) -> None:
+        if self.frozen:
+            self.frozen.thaw()
+            self.frozen = None
+
+    def is_drifting(self) -> bool:
+        is_told = any(incident.number for incident in self.watch.incidents.open)
+        return bool(self.frozen.incidents) if self.frozen else is_told
+
     @property
     def rows_per_false_alarm(self) -> float:
         return self.watch.rows_per_false_alarm
@@ -92,7 +121,18 @@ class CatStreamEngine(CodedEngine):
         return self.states.label_many(codes)
 
     def score_one(self, x: Row) -> float:
-        return self.states.outlier_score(self.encoder.peek(x))
+        return opinion.score_row(self.states, self.encoder.peek(x))
+
+    def score_many(self, X: Any) -> Floats:
+        if (table := self._read(X)) is None:
+            return np.array([opinion.score_row(self.states, row) for row in self._checked(as_rows(X))], float)
+        return np.concatenate([opinion.score_block(self.states, block) for block in self._pieces(table)])
+
+    def predict_proba_one(self, x: Row) -> dict[int, float]:
+        return opinion.probabilities(self.states, self.encoder.peek(x))
+
+    def explain_one(self, x: Row) -> Explanation:
+        return opinion.explanation(self.states, self.encoder.peek(x), self.encoder.flat(x))
 
     def clusters(self) -> dict[int, Cluster]:
         return self.states.clusters()

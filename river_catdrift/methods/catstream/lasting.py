@@ -17,6 +17,7 @@ from . import watch
 from .engine import CatStreamEngine
 from .format1 import core_of_format_1, habits_of_format_1
 from .states import States
+from .watch.frozen import Frozen
 
 # Raise it for a release in which any stored class of the method has other fields, or means them otherwise.
 REVISION = 1
@@ -34,6 +35,7 @@ def _write(engine: CatStreamEngine) -> state.Part:
         "id_lists": engine.encoder.id_lists.folded,
         "states": state.Part("catstream.states", engine.states.core()),
         "watch": state.Part("catstream.watch", watch.core_of(engine.watch)),
+        "reference": engine.frozen and engine.frozen.reference,
         "window": engine.open_window(),
         **{name: getattr(engine, name) for name in _HISTORY},
     }
@@ -63,6 +65,8 @@ def _rebuild(core: dict[str, Any]) -> CatStreamEngine:
         engine.watch = watch.rebuild(core["watch"], encoder, engine.states.fit, rate, types)
     except KeyError as error:
         raise StateError(f"the stored state is incomplete: its core lacks the field {error}") from error
+    if reference := core.get("reference"):
+        engine.frozen = Frozen(reference, engine.watch)
     engine.events, engine.n_drifts, engine.lineage = core["events"], core["n_drifts"], core["lineage"]
     engine.drifts = deque(core["drifts"], MAX_DRIFTS)
     if core["window"]:

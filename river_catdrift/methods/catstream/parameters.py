@@ -77,8 +77,17 @@ USUAL_HOUR = 1 / 3  # an hour is usual for a state that spends this share of its
 SAME_MIX = 0.08  # windows whose shares differ by less than this, in total variation, are one regime
 GROUP_EVIDENCE = 2.0  # nats for two states keeping their ratio, to put them in one group
 
+# ---- The states: how odd a row is ----
+LANDMARKS, DRAWN_LANDMARKS = 128, 12  # a row's distance is to the nearest of so many, drawn from so many
+SURVEY_ROWS = 2048  # the landmarks are chosen afresh after this many rows, and sooner in a young stream
+LEAST_VARIETY = 0.1  # two rows are taken to differ in an attribute at least this often
+RARE_SHARE = 0.01  # a rarer value is a surprise, and so is a number beyond all but this share
+RARE_PRICE = 2.0  # spreads of the distance, for each nat of that surprise or standard deviation beyond
+LEAST_SPREAD = 0.5  # of the distance, where rows hardly differ
+
 # ---- The watch: reading a column ----
 FIRST_READING, WARM_UP = 32, 96  # rows before the columns are read, and before any is tested
+FEWEST_REFERENCE_ROWS = 200  # before the watch can be frozen
 MAX_VALUES = 128  # a column with more has only its heaviest values followed
 MAX_PAIRS = 384  # of a value and the one before it
 MANY_NEW = 16  # attributes that began within the last 1,024 rows; then one that comes once is not watched

@@ -89,10 +89,6 @@ class Fit:
         """The lanes of rows with these `costs_of`, and whether each fits its lane poorly."""
         return _judge(costs, self.limits)[::2]
 
-    def outlier_score(self, row: bytes) -> float:
-        lead = self.verdict(row)[1]
-        return 0.5 - 0.5 * lead / (abs(lead) + 5)
-
 
 @jit
 def _judge(costs: NDArray[Any], limits: Floats) -> tuple[Labels, Floats, NDArray[np.bool_]]:

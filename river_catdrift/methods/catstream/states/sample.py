@@ -98,6 +98,10 @@ class Sample:
     def rows(self, width: int) -> Rows:
         return Rows.joined([self.past(width), self.recent], width)
 
+    def settled(self, width: int) -> Rows:
+        """The rows as they will be once the latest have been drawn from too. They stay so while the `rates` do."""
+        return Rows.joined([self.past(width), _drawn(self.recent, self.rates, 0)], width)
+
     def hold(self, rows: Rows) -> None:
         """Hold these instead: the same rows or fewer, with other lanes or fewer slots."""
         is_recent = rows.numbers >= (self.recent.numbers[0] if len(self.recent) else np.inf)

@@ -21,6 +21,7 @@ from .core import core_of, known_clusters, roster_of, sample_of
 from .fit import Fit
 from .fitting import coded, fit_states
 from .groups import Regimes
+from .rarity import Rarity, last_survey
 from .roster import Roster, window_rows
 from .sample import Rows, Sample
 from .schedule import Schedule
@@ -71,6 +72,7 @@ class States:
         self._id_array = np.array(self._ids, np.int64)
         self._is_stranger = np.zeros(len(self.fit.codebook), bool)
         self._is_stranger[NEW_ATTRIBUTE] = self._is_stranger[self.fit.codebook.starts + OTHER] = True
+        self._rarity: tuple[int, Floats, list[Hashable], Rarity] | None = None
         self._forget_views()
 
     def _forget_views(self) -> None:
@@ -84,9 +86,6 @@ class States:
 
     def label_many(self, codes: Codes) -> Ids:
         return self._id_array.take(self.fit.lanes_of(codes))
-
-    def outlier_score(self, row: bytes) -> float:
-        return self.fit.outlier_score(row) if self.fit.ids else 0.0
 
     # Learning
 
@@ -277,6 +276,21 @@ class States:
             found = self.roster.clusters(self.fit, self._groups, self.visits, self.lanes)
             self._clusters = self.n_rows, found
         return dict(self._clusters[1])
+
+    def rarity(self) -> Rarity | None:
+        """Made when it is asked for, from rows that don't depend on when that is. None before the first fit."""
+        stop, sample, slots = last_survey(self.n_rows), self.sample, self.encoder.slots
+        if (known := self._rarity) and known[0] == stop and known[1] is sample.rates and known[2] is slots:
+            return known[3]
+        if not self.fit.ids:
+            return None
+        self._take_waiting()
+        self._sample_rows()
+        rows = sample.settled(len(slots))
+        rows = rows[rows.numbers < stop] if (rows.numbers < stop).any() else sample.rows(len(slots))
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._rarity = stop, sample.rates, slots, Rarity(rows, self.encoder, stop)
+        return self._rarity[3]
 
     def open_window(self) -> Window | None:
         if not self.fit.ids or self.n_rows == self.roster.window_start:

@@ -29,8 +29,6 @@ _READ_AS: dict[int, tuple[AttributeKind, tuple[What, ...]]] = {
 def summaries(watch: Watch, set_aside: Mapping[Hashable, str]) -> dict[Hashable, AttributeSummary]:
     """By name, in name order."""
     columns, found = watch.columns, {}
-    # A column in an incident goes on learning, and what is usual for it is kept aside.
-    saved = {name: part for incident in watch.incidents.open for name, part in incident.saved.items()}
     for name in sorted(columns.slots, key=name_order):
         c, declared = columns.find(name), columns.types.get(name)
         summary = AttributeSummary(
@@ -39,19 +37,21 @@ def summaries(watch: Watch, set_aside: Mapping[Hashable, str]) -> dict[Hashable,
         if declared == "ignore":
             summary = replace(summary, kind="ignored", set_aside=DECLARED)
         elif c is not None and columns.kind(c) in _READ_AS:
-            summary = _with_figures(summary, columns, c, saved.get(name))
+            summary = _with_figures(summary, columns, c, usual_past(watch, c))
         found[name] = replace(summary, watched=()) if summary.set_aside == CALENDAR else summary
     return found
 
 
-def _with_figures(
-    summary: AttributeSummary, columns: Columns, c: int, saved: Signals | None
-) -> AttributeSummary:
-    part = saved or columns.part(c)
+def usual_past(watch: Watch, c: int) -> Signals:
+    """A column's signals. In an incident they go on learning, and what is usual is kept aside."""
+    name = watch.columns.name(c)
+    saved = [incident.saved[name] for incident in watch.incidents.open if name in incident.saved]
+    return saved[0] if saved else watch.columns.part(c)
+
+
+def _with_figures(summary: AttributeSummary, columns: Columns, c: int, part: Signals) -> AttributeSummary:
     signals, column = part.signals, part.columns[0]
-    # A saved past has no open block of its own.
-    totals, counts = part.totals(columns.board.n_rows)
-    shares = (part.table[MEAN_NOW].astype(float) if saved else totals / np.maximum(counts, 1)).clip(0, 1)
+    shares = part.table[MEAN_NOW].astype(float).clip(0, 1)
     kind, watched = _READ_AS[column["kind"]]
     summary = replace(summary, missing=float(shares[ABSENT]))
     held = np.flatnonzero((signals["role"] == VALUE) & (shares > 0))

@@ -1,0 +1,172 @@
+"""How many planted faults `drift.compare` finds in a shuffled table, beside the usual tests and Evidently.
+
+Evidently is measured if it is installed.
+"""
+
+import importlib.util
+import os
+import warnings
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from river_catdrift import drift
+
+from .common import arguments, find, table
+from .states import recordings, whole_table
+
+LEVEL = 0.05
+# The rows of the reference, and of each current batch.
+TUNING = {"adult": (5000, (200, 1000))}
+HELD_OUT = {
+    "kdd": (5000, (200, 1000)),
+    "iot23_mirai": (5000, (200, 1000)),
+    "steel_plant_meter": (5000, (200, 1000)),
+    "credit_approval": (490, (200,)),
+    "anneal": (698, (200,)),
+}
+RECORDINGS = ("steel_plant_meter.*", "batadal/train1_no_attacks.*", "homes/ordonez_b.*", "homes/kasteren_a.*")
+
+
+def whole(data, name):
+    if name == "kdd":
+        return pd.read_csv(find(data, "kddcup99_10pct")).drop(columns="class").sample(50_000, random_state=0)
+    if name in ("iot23_mirai", "steel_plant_meter"):
+        return next(recordings(data, f"{name}.*"))[0]
+    return whole_table(data, name)[0]
+
+
+def missing(column, everything, rng):
+    return column.mask(rng.random(len(column)) < 0.05)
+
+
+def sentinel(column, everything, rng):
+    return column.mask(rng.random(len(column)) < 0.02, -999)
+
+
+def renamed(column, everything, rng):
+    """The value whose share is nearest to 1%."""
+    value = (np.log(everything.value_counts(normalize=True) / 0.01)).abs().idxmin()
+    return column.replace(value, f"{value} (renamed)")
+
+
+def _like(numbers, everything):
+    """Whole numbers stay whole, so that a fault doesn't give itself away by its decimals."""
+    return numbers.round() if (everything.dropna() % 1 == 0).all() else numbers
+
+
+def moved(column, everything, rng):
+    return _like(column + 0.25 * everything.std(), everything)
+
+
+def doubled(column, everything, rng):
+    return _like(2 * column - everything.mean(), everything)
+
+
+def mixed(column, everything, rng):
+    """A tenth of the rows take a value drawn evenly from those that there are."""
+    return column.mask(rng.random(len(column)) < 0.1, rng.choice(everything.dropna().unique(), len(column)))
+
+
+def faults(rows):
+    """Each kind of fault, with the columns that it suits."""
+    numbers = [name for name in rows.select_dtypes("number") if rows[name].nunique() > 12]
+    words = [name for name in rows.select_dtypes(exclude="number") if rows[name].nunique() > 1]
+    rare = [name for name in words if rows[name].value_counts(normalize=True).between(0.003, 0.05).any()]
+    return {
+        "5% missing": (missing, [name for name in rows if rows[name].notna().mean() > 0.5]),
+        "a sentinel in 2%": (sentinel, numbers),
+        "a rare category renamed": (renamed, rare),
+        "mean moved by 0.25 sd": (moved, numbers),
+        "doubled spread": (doubled, numbers),
+        "a many-valued column's mix": (mixed, [name for name in words if rows[name].nunique() >= 7]),
+    }
+
+
+def ours(reference, current):
+    found = drift.compare(reference, current, level=LEVEL)
+    return set(found["attribute"][found["drifted"]])
+
+
+def p_value(before, after):
+    """Kolmogorov-Smirnov for numbers, and chi-square for the rest, where being missing is one more value."""
+    if pd.api.types.is_numeric_dtype(before) and before.nunique() > 5:
+        return stats.ks_2samp(before.dropna(), after.dropna(), method="asymp").pvalue
+    counts = pd.concat([some.value_counts(dropna=False) for some in (before, after)], axis=1).fillna(0)
+    return stats.chi2_contingency(counts).pvalue
+
+
+def usual_tests(reference, current):
+    """Plain, and with Bonferroni's correction."""
+    found = {name: p_value(reference[name], current[name]) for name in reference}
+    return [{name for name in found if found[name] < level} for level in (LEVEL, LEVEL / len(found))]
+
+
+def evidently(reference, current):
+    """Its `DataDriftPreset`, which picks a test and a threshold for each column."""
+    os.environ |= {"DO_NOT_TRACK": "1", "ITERATIVE_DO_NOT_TRACK": "1", "EVIDENTLY_DISABLE_TELEMETRY": "1"}
+    from evidently import Report
+    from evidently.presets import DataDriftPreset
+
+    # It refuses an empty column, and needs text as objects.
+    names = [name for name in reference if reference[name].notna().any() and current[name].notna().any()]
+    words = dict.fromkeys(reference[names].select_dtypes(exclude="number"), object)
+    before, after = (some[names].astype(words).reset_index(drop=True) for some in (reference, current))
+    results = Report([DataDriftPreset()], include_tests=True).run(after, before).dict()["tests"]
+    failed = [one["metric_config"]["params"] for one in results if one["status"].value == "FAIL"]
+    return {params["column"] for params in failed if "column" in params}
+
+
+def verdicts(reference, current, with_evidently):
+    found = [ours(reference, current), *usual_tests(reference, current)]
+    return found + ([evidently(reference, current)] if with_evidently else [])
+
+
+def planted(data, sets, n_trials, with_evidently):
+    """The share of faults whose column is named, and of comparisons in which a sound column is."""
+    hits, false = defaultdict(list), []
+    for name, (n_reference, sizes) in sets.items():
+        rows = whole(data, name)
+        for kind, (plant, columns) in faults(rows).items():
+            for trial in range(n_trials * bool(columns)):
+                rng, size = np.random.default_rng([trial, len(kind)]), sizes[trial % len(sizes)]
+                drawn, column = rows.sample(n_reference + size, random_state=rng), rng.choice(columns)
+                reference, current = drawn[:n_reference], drawn[n_reference:].copy()
+                current[column] = plant(current[column], rows[column], rng)
+                found = verdicts(reference, current, with_evidently)
+                hits[kind].append([column in some for some in found])
+                false.append([bool(some - {column}) for some in found])
+    yield from ((kind, *np.mean(some, axis=0)) for kind, some in hits.items())
+    yield "all faults", *np.mean([np.mean(some, axis=0) for some in hits.values()], axis=0)
+    yield f"any false finding, in {len(false)} comparisons", *np.mean(false, axis=0)
+
+
+def in_order(data, with_evidently):
+    """The share of columns that are named, for each tenth of a recording's second half against its first half."""
+    for pattern in RECORDINGS:
+        rows = next(recordings(data, pattern))[0]
+        half, tenth = len(rows) // 2, len(rows) // 10
+        batches = [rows[start : start + tenth] for start in range(half, len(rows) - tenth + 1, tenth)]
+        found = [list(map(len, verdicts(rows[:half], batch, with_evidently))) for batch in batches]
+        yield pattern.rstrip(".*"), *np.mean(found, axis=0) / rows.shape[1]
+
+
+def main():
+    options = arguments(__doc__, ("tuning", "held-out", "recordings"))
+    warnings.simplefilter("ignore")
+    with_evidently = importlib.util.find_spec("evidently") is not None
+    header = ["compare", "KS and chi-square", "the same, Bonferroni", *["Evidently"] * with_evidently]
+    for section, sets, n_trials in (("tuning", TUNING, 100), ("held-out", HELD_OUT, 20)):
+        if section in (options.only or [section]):
+            table(
+                [section, *header],
+                planted(options.data, sets, 2 if options.quick else n_trials, with_evidently),
+            )
+    if "recordings" in (options.only or ["recordings"]):
+        table(["recordings", *header], in_order(options.data, with_evidently))
+
+
+if __name__ == "__main__":
+    main()

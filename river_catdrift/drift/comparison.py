@@ -1,0 +1,149 @@
+"""Comparing a batch with a reference, column by column."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from ..cluster.catstream import check_types
+from ..core.blocks import Block, widened
+from ..core.encoder import MAX_ATTRIBUTES, Encoder
+from ..core.errors import RowError, check_number
+from ..core.frames import as_frame, as_rows
+from ..core.table import read_table
+from ..core.tokens import Tokens
+from ..evolution import tables
+from ..evolution.wording import condition, figures, percents, short
+from ..methods.catstream.comparison import Verdict, compare_column, holm, is_shuffled
+from ..methods.catstream.states import Kind
+
+_COLUMNS: dict[str, type] = {"attribute": str, "drifted": bool, "what": str, "value": str}
+_COLUMNS |= {"before": float, "after": float, "p_value": float, "explanation": str}
+
+
+def compare(
+    reference: Any,
+    current: Any,
+    *,
+    level: float = 0.05,
+    types: Mapping[Hashable, Kind] | None = None,
+    library: tables.Library | None = None,
+) -> Any:
+    """Which columns of `current` differ from `reference`, and how, as a frame with a row for each.
+
+    Columns are read as `CatDrift` reads them, so a counter is compared by its rate, and ids and time stamps raise no
+    false alarm. Where the reference's rows follow each other closely, as in a recording, they count for less.
+
+    Parameters
+    ----------
+    reference, current
+        Each is a pandas or Polars frame, a dict of columns or a list of rows.
+    level
+        The highest chance of any false finding, over all columns together.
+    types
+        As for `CatDrift`. A column that is declared as "ignore" gets no row.
+    library
+        Of the result: "pandas", "polars" or "pyarrow". By default that of the frames, or else pandas.
+
+    Returns
+    -------
+    The columns `attribute`, `drifted`, `what`, `value`, `before`, `after`, `p_value` and `explanation`.
+    `p_value` is adjusted for the number of columns, and `drifted` says whether it is at most `level`. `what` names
+    the column's plainest change, which `before` and `after` measure:
+
+    - "missing": the share of rows without it.
+    - "share", "new value": the share of rows that hold `value`, or without one any value that the reference lacks.
+    - "level", "spread": a number's mean, or its standard deviation.
+    - "rate": a counter's mean step.
+
+    Examples
+    --------
+    >>> from river_catdrift import drift
+    >>> training = {"age": list(range(20, 70)) * 20, "plan": ["free", "paid"] * 500}
+    >>> today = {"age": [-1, *range(21, 70)] * 20, "plan": ["free", "paid"] * 500}
+    >>> drift.compare(training, today, types={"age": "number"})[["attribute", "drifted", "what", "value", "after"]]
+    """
+    check_number("level", level, 0, 1)
+    check_types(types)
+    types = types or {}
+    encoder = Encoder(literal=False, categories=[name for name in types if types[name] == "category"])
+    earlier, later = _tokens(encoder, reference, "reference"), _tokens(encoder, current, "current")
+    earlier, slots = widened(earlier, later.shape[1]), {name: slot for slot, name in enumerate(encoder.slots)}
+    names = _names([reference, current], encoder.slots)
+    if len(names) > MAX_ATTRIBUTES:
+        raise RowError(
+            f"the two batches may have {MAX_ATTRIBUTES:,} columns at most, and have {len(names):,}"
+        )
+    if unknown := [name for name in types if name not in names]:
+        raise ValueError(f"types names {unknown[0]!r}, which neither batch has")
+    names = [name for name in names if types.get(name) != "ignore"]
+    with np.errstate(all="ignore"):
+        # A reference that was sorted has an order too, which says nothing about rows that have none.
+        is_ordered = not is_shuffled(later[:, [slots[name] for name in names if name in slots]])
+        verdicts = [
+            compare_column(name, types.get(name), earlier[:, slots[name]], later[:, slots[name]], is_ordered)
+            if name in slots
+            else Verdict(1.0, "missing", 1.0, 1.0)
+            for name in names
+        ]
+    records = []
+    for name, verdict, p_value in zip(
+        names, verdicts, holm(np.array([one.p_value for one in verdicts])).tolist()
+    ):
+        value = (
+            None if verdict.token is None else encoder.attribute(name, np.array([verdict.token])).values[0]
+        )
+        records.append(
+            {"attribute": name, "drifted": p_value <= level, "what": verdict.what, "value": value}
+            | {"before": verdict.before, "after": verdict.after, "p_value": p_value}
+            | {"explanation": _sentence(name, value, verdict)}
+        )
+    return tables.frame_of(records, _COLUMNS, library or _library_of(current, reference))
+
+
+def _tokens(encoder: Encoder, X: Any, which: str) -> Tokens:
+    try:
+        if (table := read_table(X, encoder.is_literal, MAX_ATTRIBUTES)) is not None:
+            return np.asarray(encoder.block(table, 0, table.n_rows, learning=True).tokens)
+        rows = [encoder.take(x) for x in as_rows(X)]
+    except RowError as error:
+        raise RowError(f"{which}: {error}") from None
+    if not rows:
+        raise RowError(f"{which} has no rows")
+    return np.array(Block.from_rows(rows, len(encoder.slots)).tokens)
+
+
+def _names(batches: list[Any], slots: list[Hashable]) -> list[Hashable]:
+    """In the frames' own order, with those that hold nothing, and without those that were flattened into others."""
+    given: list[Hashable] = []
+    for X in batches:
+        frame = as_frame(X)
+        given += frame.columns if frame is not None else X if isinstance(X, Mapping) else X[0]
+    known, nests = (
+        set(slots),
+        {str(name)[:at] for name in slots for at, c in enumerate(str(name)) if c in ".["},
+    )
+    return list(dict.fromkeys([*(name for name in given if name in known or str(name) not in nests), *slots]))
+
+
+def _library_of(*batches: Any) -> Any:
+    frames = [frame for frame in map(as_frame, batches) if frame is not None]
+    return nw.get_native_namespace(frames[0]).__name__ if frames else "pandas"
+
+
+def _sentence(name: Hashable, value: Any, verdict: Verdict) -> str:
+    if verdict.what in ("level", "spread", "rate"):
+        after, before = figures(verdict.after, verdict.before)
+        verb = {"level": "averages", "spread": "has a standard deviation of", "rate": "counts by"}[
+            verdict.what
+        ]
+        return f"{short(name)} {verb} {after}, against {before} in the reference."
+    after, before = percents(verdict.after, verdict.before)
+    if verdict.what == "missing":
+        return f"{short(name)} is missing from {after} of rows, against {before} in the reference."
+    if value is None:
+        return f"{short(name)} has a value that the reference lacks in {after} of rows."
+    return f"{condition(name, value)} is in {after} of rows, against {before} in the reference."
