@@ -158,7 +158,7 @@ def main():
     warnings.simplefilter("ignore")
     with_evidently = importlib.util.find_spec("evidently") is not None
     header = ["compare", "KS and chi-square", "the same, Bonferroni", *["Evidently"] * with_evidently]
-    for section, sets, n_trials in (("tuning", TUNING, 100), ("held-out", HELD_OUT, 20)):
+    for section, sets, n_trials in (("tuning", TUNING, 50), ("held-out", HELD_OUT, 10)):
         if section in (options.only or [section]):
             table(
                 [section, *header],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from river import base
@@ -13,15 +14,23 @@ from ..evolution import Drift
 from .extras import accepted
 from .holder import Watcher
 from .recent import Lesson, Recent
+from .rival import Rival, errors, has_target
+
+_TRIAL_ROWS = 2000  # after which a fresh model that shows no promise is dropped
+_PROMISING, _RETURNING = 0.5, 2 / 3  # of the evidence that a fresh model needs
 
 
 class RetrainOnDrift(base.Wrapper[Any], Watcher):
-    """Replace a model with a fresh one whenever its inputs drift.
+    """Train a fresh model whenever the inputs drift, and swap to it once it is better.
 
     River's `DriftRetrainingClassifier` waits for errors to rise. This watches the rows themselves, so it
     also suits regressors, clusterers, anomaly detectors and transformers, and it is of the same kind as the
     model that it wraps. The fresh model starts by learning the rows since the drift's estimated onset.
     A time, `t`, goes to the detector, and to the model if it takes one.
+
+    A fresh classifier or regressor learns beside the one in use, until it makes clearly fewer mistakes or has a
+    clearly lower absolute error. The first model goes on learning too, and comes back when it is the better one
+    again. So up to three models learn each row. A model without a target can't be judged, and is replaced at once.
 
     Parameters
     ----------
@@ -35,7 +44,7 @@ class RetrainOnDrift(base.Wrapper[Any], Watcher):
     Attributes
     ----------
     n_retrains
-        How often the model has been replaced.
+        How often a fresh model has taken over.
 
     Examples
     --------
@@ -43,11 +52,14 @@ class RetrainOnDrift(base.Wrapper[Any], Watcher):
     >>> from river_catdrift import compose, drift
     >>> detector = drift.CDD(n_clusters=2, window_size=50, seed=1)
     >>> model = compose.RetrainOnDrift(dummy.PriorClassifier(), detector)
-    >>> for colour in ["red", "red", "green"] * 100 + ["blue", "blue", "green"] * 20:
+    >>> for colour in ["red", "red", "green"] * 100 + ["blue", "blue", "green"] * 40:
     ...     model.learn_one({"colour": colour}, colour)
     >>> model.n_retrains, model.predict_one({})
     (1, 'blue')
     """
+
+    _veteran: Rival | None = None  # the first model, while another is in use
+    _challenger: Rival | None = None
 
     def __new__(cls, model: Any = None, *args: Any, **kwargs: Any) -> RetrainOnDrift:
         # River's metrics, pipelines and ensembles tell kinds of model apart by their class.
@@ -85,7 +97,7 @@ class RetrainOnDrift(base.Wrapper[Any], Watcher):
         self._learn(Lesson(x, y, kwargs))
 
     def learn_many(self, X: Any, y: Any = None, **kwargs: Any) -> None:
-        """Learn a batch, if the wrapped model can. After a drift in it, earlier rows are not learned."""
+        """Learn a batch, if the wrapped model can. A fresh model is judged from the next batch on."""
         if not hasattr(unwrap_estimator(self.model), "learn_many"):
             raise AttributeError(f"{self.model} has no learn_many, so give it rows with learn_one")
         lesson = Lesson.of_batch(X, y, kwargs)
@@ -93,16 +105,50 @@ class RetrainOnDrift(base.Wrapper[Any], Watcher):
         self._learn(lesson)
 
     def _learn(self, lesson: Lesson) -> None:
-        if self.detector.drift_detected:
-            n_rows = self._rows_since_onset() or lesson.size
-            fresh = self.model.clone()
-            for part in [*self._recent.last(n_rows - lesson.size), lesson.tail(n_rows)]:
-                _teach(fresh, part)
-            self.model = fresh
+        rivals = [rival for rival in (self._veteran, self._challenger) if rival]
+        if rivals and lesson.size:
+            in_use = errors(self.model, lesson)
+            for rival, own in [(rival, errors(rival.model, lesson)) for rival in rivals]:
+                rival.note(in_use, own)
+        if self.detector.drift_detected and not has_target(self.model):
+            self.model = self._fresh(lesson)
             self.n_retrains += 1
         else:
-            _teach(self.model, lesson)
+            for model in (self.model, *(rival.model for rival in rivals)):
+                _teach(model, lesson)
+            self._choose()
+            if self.detector.drift_detected:
+                self._challenger = Rival(self._fresh(lesson), is_fresh=True)
         self._recent.add(lesson)
+
+    def _fresh(self, lesson: Lesson) -> Any:
+        n_rows, fresh = self._rows_since_onset() or lesson.size, self.model.clone()
+        for part in [*self._recent.last(n_rows - lesson.size), lesson.tail(n_rows)]:
+            _teach(fresh, part)
+        return fresh
+
+    def _choose(self) -> None:
+        veteran, challenger = self._veteran, self._challenger
+        if challenger and challenger.is_better():
+            self._veteran = Rival(veteran.model if veteran else self.model)
+            self.model, self._challenger = challenger.model, None
+            self.n_retrains += challenger.is_fresh
+        elif veteran and veteran.is_better(_RETURNING):
+            # The model that gives way may yet prove right, unless a newer one is on trial.
+            self._challenger = (
+                Rival(challenger.model, challenger.is_fresh) if challenger else Rival(self.model)
+            )
+            self.model, self._veteran = veteran.model, None
+        elif challenger and challenger.n_rows >= _TRIAL_ROWS and not challenger.is_better(_PROMISING):
+            self._challenger = None
+
+    def mutate(self, new_attrs: dict[str, Any]) -> None:
+        super().mutate(new_attrs)
+        if isinstance(new := new_attrs.get("model", {}), Mapping):
+            for rival in filter(None, (self._veteran, self._challenger)):
+                rival.model.mutate(new)
+        else:
+            self._veteran = self._challenger = None
 
     def _rows_since_onset(self) -> int | None:
         if not isinstance(self.detector, Model):
