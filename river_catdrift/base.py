@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import copy
 import functools
+import html
 import inspect
 import math
 from collections.abc import Callable, Hashable
@@ -16,7 +17,7 @@ from .core import state
 from .core.frames import labels_like
 from .core.times import seconds, seconds_of
 from .core.values import Row
-from .evolution import Cluster, Drift, Event, Lineage, tables
+from .evolution import Cluster, Drift, Event, Lineage, notebook, tables
 from .evolution.tables import Library
 from .methods.engine import Engine
 
@@ -105,6 +106,12 @@ class Model(base.Base, abc.ABC, Generic[E]):
             "clusters": lambda library: tables.clusters_frame(self.clusters.values(), library),
             "drifts": lambda library: tables.drifts_frame(self.drifts, library),
         }
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the clusters and the latest drifts, or until there are rows the arguments."""
+        if not self.n_rows:
+            return f"<pre>{html.escape(repr(self))}</pre>"
+        return notebook.overview(str(self), self.n_rows, self.clusters.values(), self.drifts, self.n_drifts)
 
     def check(self) -> None:
         """Does nothing, and leaves `events` as they are.

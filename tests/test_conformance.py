@@ -7,6 +7,7 @@ import pickle
 import random
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from hypothesis import strategies as st
 from river import base, checks, evaluate, metrics
 from river import compose as river_compose
 
-from river_catdrift import cluster, drift
+from river_catdrift import anomaly, cluster, drift
 from river_catdrift.core.errors import RowError, StateError
 
 CLUSTERERS = [
@@ -27,13 +28,14 @@ CLUSTERERS = [
     cluster.DCSTREAM(window_size=100, seed=1),
 ]
 DETECTORS = [drift.CatDrift(), drift.CDD(n_clusters=3, window_size=100, seed=1)]
+MODELS = [*CLUSTERERS, *DETECTORS, anomaly.CatAnomaly()]
 
 
 def each(models):
     return pytest.fixture(params=models, ids=str)(lambda request: request.param.clone())
 
 
-model, clusterer = each(CLUSTERERS + DETECTORS), each(CLUSTERERS)
+model, clusterer = each(MODELS), each(CLUSTERERS)
 categorical = each([m for m in CLUSTERERS if not isinstance(m, cluster.DCSTREAM)])
 
 
@@ -51,22 +53,24 @@ def stream(n=1200, seed=0):
 ROWS = [x for x, _ in stream()]
 
 
+def learn(model, x):
+    model.update(x) if isinstance(model, base.DriftDetector) else model.learn_one(x)
+
+
 def feed(model, rows):
     """Predict, then learn, row by row."""
     labels = []
     for x in rows:
         if isinstance(model, base.Clusterer):
             labels.append(model.predict_one(x))
-            model.learn_one(x)
-        else:
-            model.update(x)
+        learn(model, x)
     return labels
 
 
 def feed_many(model, X):
     if isinstance(model, base.Clusterer):
         return np.asarray(model.predict_learn_many(X)).tolist()
-    return model.update_many(X) or []
+    return (model.update_many if isinstance(model, base.DriftDetector) else model.learn_many)(X) or []
 
 
 def knowledge(model):
@@ -108,6 +112,17 @@ def test_a_detector_raises_its_clusterer_s_alarms():
         assert outcome(detector, ROWS)[1] == outcome(twin, ROWS)[1]
 
 
+def test_results_come_as_frames_and_in_a_notebook(model):
+    assert len(model.to_frame("clusters")) == len(model.to_frame("drifts")) == 0
+    assert type(model).__name__ in model._repr_html_()
+    feed(model, [{f"<{name}>": value for name, value in x.items()} for x in ROWS])
+    assert model.to_frame("clusters", "polars")["id"].to_list() == list(model.clusters)
+    assert model.to_frame("drifts")["explanation"].tolist() == list(map(str, model.drifts))
+    shown = " ".join(ElementTree.fromstring(model._repr_html_()).itertext())
+    assert "1,200 rows" in shown and all(str(found) in shown for found in model.drifts[-1:])
+    assert max(model.clusters.values(), key=lambda one: (not one.dormant, one.share)).name in shown
+
+
 def test_pipelines_and_river_s_metrics(clusterer):
     pipeline = river_compose.Discard("noise") | clusterer
     rows = (({**x, "noise": row}, y) for row, (x, y) in enumerate(stream(700)))
@@ -145,7 +160,7 @@ def test_a_bad_argument_is_named(model):
 
 
 @given(st.integers(0, len(ROWS)))
-@pytest.mark.parametrize("blank", CLUSTERERS + DETECTORS, ids=str)
+@pytest.mark.parametrize("blank", MODELS, ids=str)
 def test_pickling_at_any_row(blank, cut):
     model = blank.clone()
     feed_many(model, ROWS[:cut])
@@ -355,7 +370,7 @@ def test_a_bad_row_is_named_and_changes_nothing(model, bad, named):
     feed(model, ROWS[:250])
     before = copy.deepcopy(model.__getstate__())
     with pytest.raises(RowError, match=named):
-        model.learn_one(bad) if isinstance(model, base.Clusterer) else model.update(bad)
+        learn(model, bad)
     with pytest.raises(RowError, match=named):
         feed_many(model, [*ROWS[250:500], bad])
     assert model.__getstate__() == before

@@ -98,11 +98,13 @@ class CatStreamView(Model[CatStreamEngine]):
         Examples
         --------
         >>> from river_catdrift import cluster
-        >>> idle = {"pump": "off", "valve": "shut", "alarm": "none"}
-        >>> busy = {"pump": "on", "valve": "open", "alarm": "none"}
+        >>> idle = {"pump": "off", "valve": "shut", "alarm": "clear"}
+        >>> busy = {"pump": "on", "valve": "open", "alarm": "clear"}
         >>> model = cluster.CatStream()
         >>> model.learn_many([idle, busy] * 200)
         >>> print(model.explain_one(busy | {"alarm": "leak"}))
+        The row fits no cluster; the nearest is cluster 0 (pump=on). For it: pump=on and valve=open.
+        Against it: alarm=leak. Oddest: alarm=leak, where similar rows have clear.
         """
         seconds(t)
         return self._engine.explain_one(x)

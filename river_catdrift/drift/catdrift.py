@@ -43,6 +43,7 @@ class CatDrift(CatStreamView, Detector[CatStreamEngine]):
         >>> detector.drifting, detector.n_drifts
         (True, 1)
         >>> print(detector.differences[0])
+        plan=trial has been in 25% of rows since row 2000, against 0% in the reference
         >>> detector.update_many(training)
         >>> detector.drifting
         False

@@ -62,9 +62,13 @@ def compare(
     Examples
     --------
     >>> from river_catdrift import drift
-    >>> training = {"age": list(range(20, 70)) * 20, "plan": ["free", "paid"] * 500}
-    >>> today = {"age": [-1, *range(21, 70)] * 20, "plan": ["free", "paid"] * 500}
-    >>> drift.compare(training, today, types={"age": "number"})[["attribute", "drifted", "what", "value", "after"]]
+    >>> ages = [20 + 17 * n % 50 for n in range(1000)]
+    >>> training = {"age": ages, "plan": ["free", "paid"] * 500}
+    >>> today = {"age": [-1 if n % 19 == 0 else ages[n] for n in range(1000)], "plan": ["free", "paid"] * 500}
+    >>> drift.compare(training, today)[["attribute", "drifted", "what", "value", "before", "after"]]
+      attribute  drifted       what value  before  after
+    0       age     True  new value    -1     0.0  0.053
+    1      plan    False      share  free     0.5  0.500
     """
     check_number("level", level, 0, 1)
     check_types(types)

@@ -89,7 +89,8 @@ class Explanation:
             if reasons:
                 sentences.append(f"{side} it: {listed(reasons[:_SPELLED_OUT])}")
         odd = [
-            f"{reason}, where similar rows have {'none' if reason.usual is None else short(reason.usual)}"
+            f"{reason}, where similar rows "
+            + ("lack it" if reason.usual is None else f"have {short(reason.usual)}")
             for reason in self.reasons[:_SPELLED_OUT]
             if reason.oddness > self.reasons[0].oddness / 3 and reason.value != reason.usual
         ]

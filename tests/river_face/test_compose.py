@@ -1,11 +1,12 @@
 import contextlib
 import pickle
+import random
 
 import pandas as pd
 import polars as pl
 import pytest
 import river.api as river
-from river import base, linear_model, naive_bayes, preprocessing
+from river import base, linear_model, naive_bayes, optim, preprocessing
 from river.checks import check_estimator
 from river.compose import Discard, Select, learn_during_predict
 from river.datasets import Phishing
@@ -26,7 +27,9 @@ def cdd():
     return mddl(drift.CDD)
 
 
-class Recorder(base.Regressor):
+class Recorder(base.Estimator):
+    """It takes targets but is no classifier or regressor, so at a drift it is replaced at once."""
+
     def __init__(self):
         self.rows, self.targets, self.weights = [], [], []
 
@@ -221,13 +224,60 @@ def test_a_wrapped_anomaly_detector_scores():
     assert model.score_one(x) == model.model.score_one(x) > 0
 
 
-def test_retraining_helps_where_the_rule_changes_with_the_inputs():
-    def accuracy(model):
-        old = [({"site": "old", "signal": f"{n % 2}"}, n % 2 == 0) for n in range(1000)]
-        new = [({"site": "new", "signal": f"{n % 2}"}, n % 2 == 1) for n in range(500)]
-        return river.evaluate.progressive_val_score(old + new, model, river.metrics.Accuracy()).get()
+def signals(site, n_rows, is_reversed=False):
+    return [({"site": site, "signal": f"{n % 2}"}, n % 2 == is_reversed) for n in range(n_rows)]
 
-    assert accuracy(compose.RetrainOnDrift(logistic(), cdd())) > accuracy(logistic()) + 0.05
+
+REVERSED = signals("old", 1000) + signals("new", 500, is_reversed=True)
+
+
+def accuracy(pairs, model):
+    return river.evaluate.progressive_val_score(pairs, model, river.metrics.Accuracy()).get()
+
+
+def test_retraining_helps_where_the_rule_changes_with_the_inputs():
+    assert (
+        accuracy(REVERSED, compose.RetrainOnDrift(logistic(), cdd())) > accuracy(REVERSED, logistic()) + 0.05
+    )
+
+
+def test_a_model_that_is_still_right_stays_and_its_rival_is_dropped():
+    first, pairs = logistic(), signals("old", 500) + signals("new", 2200)
+    model = compose.RetrainOnDrift(first, cdd(), memory=0)
+    assert accuracy(pairs, model) == accuracy(pairs, logistic())
+    assert model.drifts and model.model is first and model.n_retrains == 0
+    assert pickle.dumps(model).count(b"Rival") == 0
+
+
+def test_the_first_model_comes_back_when_it_is_better_again():
+    first = river.dummy.PriorClassifier()
+    model, in_use = compose.RetrainOnDrift(first, cdd()), []
+    for site, y, n_rows in [("old", "pass", 1000), ("new", "fail", 200), ("new", "pass", 30)]:
+        for x, _ in signals(site, n_rows):
+            model.learn_one(x, y)
+        in_use.append((model.model is first, model.predict_one(x)))
+    assert in_use == [(True, "pass"), (False, "fail"), (True, "pass")]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_regressor_is_judged_on_frames(library):
+    model, rng = compose.RetrainOnDrift(linear_model.LinearRegression(optim.SGD(0.05))), random.Random(0)
+    model.mutate({"detector": cdd()})
+    for site, slope in [(0, 50)] * 40 + [(1, -5)] * 6:
+        loads = [float(rng.random() < 0.5) for _ in range(50)]
+        X = library.DataFrame({"site": [float(site)] * 50, "load": loads})
+        model.learn_many(
+            X, library.Series("y", [slope * x for x in loads]) if library is pl else X["load"] * slope
+        )
+    assert model.n_retrains >= 1 and abs(model.predict_one({"site": 1, "load": 1})) < 5
+
+
+def test_retraining_does_not_hurt_on_electricity_prices(data_file):
+    rows = pd.read_csv(data_file("feeds/elec2.csv.gz"), nrows=20_000)
+    pairs = list(zip(rows.drop(columns="class").to_dict("records"), rows["class"] == 1))
+    plain = preprocessing.StandardScaler() | linear_model.LogisticRegression()
+    model = compose.RetrainOnDrift(plain.clone())
+    assert accuracy(pairs, model) > accuracy(pairs, plain) - 0.005 and model.drifts
 
 
 @pytest.mark.parametrize(
@@ -257,10 +307,14 @@ def test_mutate_reaches_the_held_model(make, held):
 
 def test_a_mutation_of_the_wrapped_model_outlives_retraining():
     model = compose.RetrainOnDrift(logistic(), cdd())
-    model.mutate({"model": {"LogisticRegression": {"l2": 0.5}}})
-    for x in ROWS:
-        model.learn_one(x, True)
-    assert (model.n_retrains, model.model["LogisticRegression"].l2) == (1, 0.5)
+    model.mutate({"model": {"LogisticRegression": {"l2": 0.001}}})
+    for row, (x, y) in enumerate(REVERSED):
+        model.learn_one(x, y)
+        if row == 1050:  # a fresh model is on trial
+            assert (len(model.drifts), model.n_retrains) == (1, 0)
+            model.mutate({"model": {"LogisticRegression": {"intercept_lr": optim.schedulers.Constant(0)}}})
+    assert (model.n_retrains, model.model["LogisticRegression"].l2) == (1, 0.001)
+    assert model.model["LogisticRegression"].intercept_lr.learning_rate == 0
 
 
 @pytest.mark.parametrize(

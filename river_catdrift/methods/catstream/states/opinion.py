@@ -28,7 +28,7 @@ def score_row(states: States, row: bytes) -> float:
     if not (rarity := states.rarity()):
         return 0.0
     cells = np.frombuffer(row, CELL)[None]
-    oddness = rarity.oddness(cells["token"].copy(), cells["code"].copy()).item()
+    oddness = rarity.oddness_of_row(cells["token"].copy(), cells["code"].copy())
     return _score(oddness, states.label_row(row) < 0)  # type: ignore[no-any-return]
 
 
@@ -92,7 +92,9 @@ def _usual(states: States, rarity: Rarity, name: Hashable, slot: int, weights: F
     is_number = np.isfinite(as_floats(tokens))
     if rarity.is_measured(name) and weights[is_number].sum() >= 0.5:
         numbers = as_floats(tokens)[is_number]
-        return scalar(name, np.quantile(numbers, 0.5, weights=weights[is_number], method="inverted_cdf"))
+        return scalar(
+            name, float(np.quantile(numbers, 0.5, weights=weights[is_number], method="inverted_cdf"))
+        )
     distinct, places = np.unique(tokens, return_inverse=True)
     common = distinct[[np.bincount(places, weights).argmax()]]
     return None if common[0] == MISSING else states.encoder.attribute(name, common).values[0]

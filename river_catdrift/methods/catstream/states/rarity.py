@@ -79,7 +79,9 @@ class Rarity:
         self._scratch = self._new_scratch()
         # Distances grow with the width of a row, so a rare value is priced in their spread.
         no_codes = np.zeros((p.LANDMARKS, 0), np.int32)
-        distances, rarities = self._measure(rows.tokens[others], no_codes, self._scratch).T
+        distances, rarities = self._measure(
+            np.ascontiguousarray(rows.tokens[others]), no_codes, self._scratch
+        ).T
         self._spread = max(float(np.abs(distances - np.median(distances)).mean()), p.LEAST_SPREAD)
         self._usual = max(float(np.quantile(distances + self._spread * rarities, 0.9)), p.LEAST_SPREAD)
 
@@ -103,8 +105,8 @@ class Rarity:
         shares = np.bincount(values, self.shares).astype(float)
         rule["first"] = self._rules["end"].max()
         rule["end"], self._values[at] = rule["first"] + len(distinct), rule["first"] + values[self.landmarks]
-        # Two rows differ by about 1 in each attribute, be it a number or a category.
-        rule["mismatch"] = 1 / max(1 - (shares**2).sum(), p.LEAST_VARIETY)
+        # Two rows differ by about 1 in each attribute on average. A number that is missing is that far from any.
+        rule["mismatch"] = 1 if rule["unit"] else 1 / max(1 - (shares**2).sum(), p.LEAST_VARIETY)
         # The values seen once tell how often a new one comes, and where that is often no rare value is a surprise.
         new = max(shares[counts == 1].sum(), 0.5 / len(column))
         rule["unseen"] = _surprise(new)
@@ -115,7 +117,7 @@ class Rarity:
 
     def _measure(self, tokens: Tokens, codes: Codes, scratch: tuple[NDArray[Any], ...]) -> Floats:
         known = self._rules, self._keys, self._surprises, self._values, self._places, self._never_seen
-        return _measure(np.ascontiguousarray(tokens), np.ascontiguousarray(codes), *known, _NEAREST, *scratch)
+        return _measure(tokens, codes, *known, _NEAREST, *scratch)
 
     def is_measured(self, name: Hashable) -> bool:
         return bool(self._rules["unit"][self.names.index(name)])
@@ -124,6 +126,11 @@ class Rarity:
         """For each row, from 0 up. About a tenth of the sample is above 1."""
         distances, rarities = self._measure(tokens, codes, self._scratch).T
         return (distances + self._spread * rarities) / self._usual  # type: ignore[no-any-return]
+
+    def oddness_of_row(self, tokens: Tokens, codes: Codes) -> float:
+        """The same for one row, which NumPy's arithmetic would slow down."""
+        ((distance, rarity),) = self._measure(tokens, codes, self._scratch).tolist()
+        return (distance + self._spread * rarity) / self._usual  # type: ignore[no-any-return]
 
     def parts(self, tokens: Tokens, codes: Codes) -> tuple[Floats, float, Floats]:
         """One row's oddness by attribute, that of an unknown attribute, and how much each landmark counted."""
@@ -134,10 +141,15 @@ class Rarity:
 
 
 def _shares(rows: Rows, n_rows: int) -> Floats:
-    """The sample lets each state fade by its own count, so its weight alone would make an old, rare one common."""
-    weights, lanes = rows.weights.astype(float), rows.lanes
-    ages = np.bincount(lanes, weights * (n_rows - rows.numbers))[lanes] / np.bincount(lanes, weights)[lanes]
-    rates = weights / (ages + p.MEMORY / 4)
+    """The sample lets each state fade by its own count, so its weight alone would make an old, rare one common.
+
+    A state counts by how fast the latest quarter of its weight came. Each state's rows are in the stream's order.
+    """
+    rates = rows.weights.astype(float)
+    for lane in np.unique(rows.lanes).tolist():
+        own = np.flatnonzero(rows.lanes == lane)
+        totals = rates[own].cumsum()
+        rates[own] /= n_rows - rows.numbers[own[totals.searchsorted(0.75 * totals[-1])]] + p.MEMORY / 2
     return rates / rates.sum()  # type: ignore[no-any-return]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,17 @@ _LONG_PAUSE, _BRIEF = 512, 8  # or it must be away for so many rows, and so many
 _PLAINEST = ("missing", "new", "repeated")  # these move other signals too, and say more than those
 
 
+@stored("culprit")
+@dataclass(slots=True)
+class Culprit:
+    """A value that has no signal of its own, and the number of rows that have held it since the row `start`."""
+
+    token: int
+    value: Any
+    start: int
+    n_rows: int
+
+
 @stored("difference")
 @dataclass(slots=True)
 class Difference:
@@ -35,6 +47,7 @@ class Difference:
     squares: float  # of its distances from the mean since then
     width: int  # of the window that showed it
     strength: float
+    culprit: Culprit | None
 
 
 @stored("frozen incident")
@@ -125,10 +138,22 @@ class Frozen:
         back = int(n_blocks[np.argmax(since * np.sign(since[width // BLOCK - 1]) / np.sqrt(n_blocks))])
         onset, sums = tracer.n_rows - back * BLOCK, tracer.sums_at(back)[span].copy()
         squares = float(tracer.latest_squares(span.start + s)[back - 1])
-        return Difference(column, s, onset, sums, squares, width, float(own[:, s].max()))
+        return Difference(
+            column, s, onset, sums, squares, width, float(own[:, s].max()), self._culprit(column, s, onset)
+        )
+
+    def _culprit(self, column: int, s: int, onset: int) -> Culprit | None:
+        tracer, live = self.tracer, self.watch.columns
+        start, c = max(onset, live.board.oldest), live.find(tracer.columns[column].name)
+        if c is None or (token := tracer.culprit(column, s, start)) is None:
+            return None
+        return Culprit(token, live.spell(c, token), start, int(np.sum(tracer.tokens(column, start) == token)))
 
     def _follow(self, incident: _Incident, moves: Floats, excess: Floats) -> list[Event]:
         for one in list(incident.differences):
+            if one.culprit:
+                latest = self.tracer.tokens(one.column, self.tracer.n_rows - BLOCK)
+                one.culprit.n_rows += int(np.sum(latest == one.culprit.token))
             if n_back := self._rows_back(one, moves, excess):
                 end = self._end(one, n_back)
                 incident.differences = [other for other in incident.differences if other is not one]
@@ -189,9 +214,15 @@ class Frozen:
     def _finding(self, one: Difference) -> Finding:
         tracer = self.tracer
         move = (tracer.sums_at(0)[tracer.span(one.column)] - one.sums)[one.s] / (tracer.n_rows - one.onset)
-        return tracer.named(
-            one.column, one.s, tracer.finding(one.column, one.s, move, (one.onset, tracer.n_rows))
-        )
+        found, culprit = tracer.finding(one.column, one.s, move, (one.onset, tracer.n_rows)), one.culprit
+        if culprit is None:
+            return found
+        if (latest := tracer.columns[one.column].latest) is not None:
+            stop = found.before_rows[1]
+            before = float(np.mean(latest == culprit.token))
+            found = replace(found, before=before, before_rows=(stop - len(latest), stop))
+        after = culprit.n_rows / (tracer.n_rows - culprit.start)
+        return replace(found, value=culprit.value, after=after, after_rows=(culprit.start, tracer.n_rows))
 
     def _return(self, one: Difference, end: int) -> Finding:
         tracer, s = self.tracer, self.tracer.span(one.column).start + one.s

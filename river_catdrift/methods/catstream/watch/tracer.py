@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ....core.counts import Floats
 from ....core.state import stored
-from ....core.tokens import MISSING, as_floats
+from ....core.tokens import MISSING, Tokens, as_floats
 from ....core.values import name_order
 from ....evolution import Finding
 from ....evolution.findings import What
@@ -179,25 +178,16 @@ class Tracer:
             of_reference=True,
         )
 
-    def named(self, column: int, s: int, found: Finding) -> Finding:
-        """A finding of new or repeated values, as one of the most common among them in the rows that are at hand."""
-        usual, live, c = self.columns[column], self.live, self.live.find(found.attribute)
-        if c is None or usual.roles[s] != ("repeated" if usual.kind == "many" else "new"):
-            return found
-        start = max(found.after_rows[0], live.board.oldest)
-        tokens = live.board.tokens(c, start, self.n_rows)
+    def tokens(self, column: int, start: int) -> Tokens:
+        return self.board.tokens(FIRST_SLOT + column, start, self.n_rows)
+
+    def culprit(self, column: int, s: int, start: int) -> int | None:
+        """If a signal counts new or repeated values, the one that most of them have been since the row `start`."""
+        usual, tokens = self.columns[column], self.tokens(column, start)
+        if usual.roles[s] != ("repeated" if usual.kind == "many" else "new"):
+            return None
         is_known = (tokens == MISSING) | np.isin(tokens, usual.known())
         is_known |= self._is_numeric[column] & np.isfinite(as_floats(tokens))
         distinct, counts = np.unique(tokens[~is_known], return_counts=True)
-        if not len(distinct):
-            return found
-        token = int(distinct[counts.argmax()])
-        if usual.latest is not None:
-            stop = usual.rows[1]
-            found = replace(
-                found,
-                before=float(np.mean(usual.latest == token)),
-                before_rows=(stop - len(usual.latest), stop),
-            )
-        after = float(counts.max() / len(tokens))
-        return replace(found, value=live.spell(c, token), after=after, after_rows=(start, self.n_rows))
+        is_clear = len(counts) and (usual.kind == "many" or 2 * counts.max() > counts.sum())
+        return int(distinct[counts.argmax()]) if is_clear else None
