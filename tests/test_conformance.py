@@ -160,7 +160,7 @@ def test_a_bad_argument_is_named(model):
 
 
 @given(st.integers(0, len(ROWS)))
-@pytest.mark.parametrize("blank", MODELS, ids=str)
+@pytest.mark.parametrize("blank", CLUSTERERS + DETECTORS, ids=str)
 def test_pickling_at_any_row(blank, cut):
     model = blank.clone()
     feed_many(model, ROWS[:cut])
