@@ -22,6 +22,7 @@ from .events import (
 from .explanations import Explanation, Reason
 from .findings import Finding
 from .lineage import Lineage, Period, Window
+from .plots import Plot
 
 __all__ = [
     "AttributeSummary",
@@ -42,6 +43,7 @@ __all__ = [
     "Outlier",
     "Period",
     "Reason",
+    "Plot",
     "Recovered",
     "Rejected",
     "Returned",

@@ -190,7 +190,7 @@ def test_drifting_holds_for_as_long_as_the_difference_lasts(frozen, fault):
     if what != "spread":
         since = faulty[found.after_rows[0] - 5000 : found.after_rows[1] - 5000]
         expected = [figure(X, column, what, value) for X in (REFERENCE, since)]
-        assert [found.before, found.after] == pytest.approx(expected, rel=0.02)
+        assert [found.before, found.after] == pytest.approx(expected, rel=0.01, abs=0.002)
 
     states, (over,) = watch(frozen, customers(2000, 3, faulty["n"].iloc[-1] + 1))
     assert not any(states[-2:]) and frozen.differences == ()

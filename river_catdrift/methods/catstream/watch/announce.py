@@ -12,6 +12,7 @@ from .change import Change
 from .columns import Columns
 from .incident import Incident
 from .layout import FIT, LABEL, LEVEL, ODD, TICK, VALUE
+from .plots import plot_of
 from .together import have_shares_moved, share_changes, value_changes
 
 _NOTABLE = 0.05  # of the rows, for a new cluster to name the drift
@@ -27,14 +28,13 @@ def drift_of(
 ) -> Drift:
     """The clusters are refitted first if the rows hold something new, so that their names are true."""
     columns, board, onset, fit = change.columns, change.columns.board, incident.onset, states.fit
-    oddness = max(change.strength(FIT, LEVEL), *(change.strength(c, ODD) for c in findings))
+    oddness = max(change.by_column(LEVEL)[FIT], change.by_column(ODD)[list(findings)].max())
+    is_shift = change.by_column(VALUE)[LABEL] >= SUPPORT
     if oddness >= SUPPORT and board.n_rows - onset >= TICK:
         states.refit_for(onset)
     if states.fit is not fit:
         columns.adopt(states.fit)
-    is_shift = change.strength(LABEL, VALUE) >= SUPPORT or have_shares_moved(
-        columns, incident.calm_from, onset
-    )
+    is_shift = is_shift or have_shares_moved(columns, incident.calm_from, onset)
     shares = share_changes(columns, states.fit, onset) if is_shift and not hours else ()
     kind, shares = _kind(list(findings.values()), shares, states.born_since(onset - TICK))
     values = tuple(
@@ -45,6 +45,12 @@ def drift_of(
     )
     moved = [abs(value.after - value.before) for value in values[:1]]
     moved.append(sum(abs(share.after - share.before) for share in shares) / 2)
+    moves = {move.attribute: move for move in reversed(incident.moves)}
+    plots = tuple(
+        plot_of(columns, c, moves[found.attribute], found)
+        for c, found in list(findings.items())[:_WITH_VALUES]
+        if found.given is None
+    )
     seen_before = None if incident.first == onset else incident.first
     return Drift(
         row=board.n_rows - 1,
@@ -62,6 +68,7 @@ def drift_of(
         severity="low" if incident.is_routine else "high" if seen_before is None else "medium",
         incident=incident.number,
         hours=hours,
+        plots=plots,
     )
 
 

@@ -14,6 +14,7 @@ from ....core.counts import Floats
 from ..parameters import (
     BOUNDED,
     BOUNDED_TRIES,
+    BURST_ROWS,
     CAUTION,
     CYCLE_FLOOR,
     FEWEST_DEGREES,
@@ -25,12 +26,18 @@ from ..parameters import (
     INDEPENDENT,
     MARGIN,
     MEAN_MARGIN,
+    ROW_CAUTION,
+    RUN_MARGIN,
+    SELDOM,
+    SPELL_CAUTION,
+    STICKY_VARIANCE,
     SUPPORT,
     UNSEEN_BURSTS,
     UNSEEN_RUNS,
     WIDEST_MARGIN,
 )
 from .chance import (
+    HEAVY,
     TINY,
     expected_record,
     margin,
@@ -42,8 +49,10 @@ from .chance import (
     student_bar,
 )
 from .layout import (
+    CHANGED,
     MEAN_NOW,
     NEVER,
+    ODD,
     ROWS,
     STEP,
     TICK,
@@ -84,8 +93,8 @@ def window_news(
     n_events = (signal.count or table[TOTAL, s] - after * width) if signal.is_flag else math.inf
     is_rare = signal.degrees < NEVER and min(before, 1 - before) * TICK < 1 and width <= 4 * TICK
     excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
-    if signal.role == VALUE:
-        excess = max(excess, 2 * bar * min(signal.stickiness, width))
+    if signal.role in (VALUE, ODD):
+        excess = max(excess, STICKY_VARIANCE * bar * min(signal.stickiness, width))
     wary = student_bar(bar, signal.degrees * max(n_seen, FEWEST_WINDOWS))
     news = plain / (skewed_bar(signal, wary, move, n_before, float(width)) + excess)
     # In a cycle, and among steps, rows make up for each other, and windows vary less than independent ones.
@@ -108,7 +117,10 @@ def window_news(
             is_dependent,
             WIDEST_MARGIN if signal.is_flag or signal.role == TREND else MEAN_MARGIN,
         )
-    return news
+    if signal.role in (VALUE, CHANGED, ODD) and min(before, 1 - before) < SELDOM:
+        is_bursty = is_dependent or signal.stickiness or (width <= BURST_ROWS and signal.degrees < NEVER)
+        news /= SPELL_CAUTION if is_bursty else 1.0
+    return news / (ROW_CAUTION if signal.role == TREND else 1.0)
 
 
 @inner
@@ -145,6 +157,7 @@ def mix_news(
             )[0]
             / bar
         )
+    inflation = max(inflation, 1 + STICKY_VARIANCE * min(signals[first].stickiness, width))
     ninth = 2 / (9 * max(freedom, 1))
     return g / (inflation * max(freedom, 1) * (1 - ninth + math.sqrt(bar * ninth)) ** 3)
 
@@ -234,6 +247,11 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
         swing > INDEPENDENT,
         WIDEST_MARGIN * (1 + (swing <= INDEPENDENT)),
     )
+    farthest = max(signal.high - mean, mean - signal.low) / spread
+    if signal.role != STEP and swing <= INDEPENDENT and farthest > HEAVY * expected_record(degrees):
+        # The records of a heavy tail grow as a power of the number of rows.
+        growth = math.exp((surprise / math.log(degrees) - 1) * math.log(farthest))
+        news = min(news, (move / record / min(growth, 2 * WIDEST_MARGIN)) ** 2)
     # One more step of the usual size is no news.
     usual_step = math.sqrt(signal.steps / max(signal.count, 1.0)) * (signal.role != STEP)
     return min(news, (move / max(signal.least, record + 2 * usual_step)) ** 2)
@@ -268,6 +286,6 @@ def longest_usual_run(signal: Any, n_rows: float, surprise: float) -> int:
     t, variation = math.sqrt(student_bar(bar, n_runs - 1, HIGHEST_ROW_BAR)), min(spread / mean, 1.5) / 3
     reach = max(
         mean * ((1 - variation**2 + t * variation) ** 3 - 1),
-        record * margin(record / spread, n_runs, bar, True, WIDEST_MARGIN),
+        record * margin(record / spread, n_runs, bar, True, RUN_MARGIN),
     )
     return int(min(max(1 - surprise / math.log(stay), mean + reach, MARGIN * signal.high) + 1, NEVER))

@@ -14,6 +14,7 @@ from ..parameters import (
     PAUSE,
 )
 from .bar import row_news
+from .chance import row_variance
 from .layout import (
     BY_ROW,
     BY_WINDOW,
@@ -29,6 +30,8 @@ from .layout import (
 )
 
 _FARTHEST = 1e12  # units; the squares must fit a float32
+_FOLLOWING = 1.6  # the mean squared step, in variances; it is 2 for independent rows
+_WORST_FIT = 3.0  # standard deviations
 
 
 @inlined
@@ -76,10 +79,25 @@ def observe_number(
         s = column.first + TREND
         _add(head, signals[s], table, s, step if step == step else 0.0, row, True, False)
         s = column.first + STEP
-        _add(head, signals[s], table, s, column.step, row, abs(step) > 0, is_live)
+        _add(
+            head,
+            signals[s],
+            table,
+            s,
+            column.step,
+            row,
+            abs(step) > 0,
+            is_live and _follows_itself(signals[level]),
+        )
     column.has_last_number = is_number
     if is_number:
         column.number = number
+
+
+@inlined
+def _follows_itself(level: Any) -> bool:
+    """If a number doesn't, a large step says no more than where it lands."""
+    return level.steps * level.count <= _FOLLOWING * (level.squares * level.count - level.total**2)  # type: ignore[no-any-return]
 
 
 @inlined
@@ -115,8 +133,14 @@ def observe_mean(column: Any, signals: Records, table: Table, token: int, is_gap
     signal = signals[column.first]
     if token != MISSING:
         value = (float_of(token) - signal.origin) / signal.unit
-        # Gaps count by their ratio, and one pause counts for little.
-        column.number = math.log1p(min(value, 2 * PAUSE)) if is_gap else value
+        if is_gap:  # gaps count by their ratio, and one pause counts for little
+            value = math.log1p(min(value, 2 * PAUSE))
+        elif signal.count >= FIRST_READING:  # and so does one row that fits no cluster
+            value = max(
+                value,
+                signal.total / signal.count - _WORST_FIT * math.sqrt(row_variance(signal, 0.0, 0.0)) - 1,
+            )
+        column.number = value
         note(signal, column.number)
     if column.number == column.number:
         table[OPEN, column.first] += column.number

@@ -5,19 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
 from ....core.state import stored
 from ....core.tokens import as_float
-from ..parameters import FREQUENT_ROWS, FREQUENT_SHARE, FREQUENT_VISITS, LASTING, REGULAR, SUPPORT
+from ..parameters import FREQUENT_ROWS, FREQUENT_SHARE, FREQUENT_VISITS, LASTING, PATIENCE, REGULAR, SUPPORT
 from .change import Profile
 from .incident import Incident
 from .layout import LEVEL, STEP, VALUE
 
 MAX_VISITS = 48
 _DAY, _WEEK, _PUNCTUAL = 86400, 7 * 86400, 5400  # seconds
-_NEAR = 0.6  # of the way that the stream has just come
+_GAPS = 3  # what came back soon after it was over must stay away this many times as long
+_NEAR, _NEAREST = 0.6, 6  # the distance and the number of the visits that get a closer look
 
 
 @stored("visit")
@@ -48,14 +50,33 @@ class Past:
         """Give a new incident its regime, and say whether that is routine."""
         incident.first = self._first(incident, incident.row + 1 - incident.onset)
         visits = [visit for visit in self.visits if visit.first == incident.first]
+        if (
+            visits
+            and visits[-1].is_brief
+            and (gap := incident.onset - visits[-1].onset - visits[-1].n_rows) < LASTING
+        ):
+            incident.patience = max(min(_GAPS * gap, LASTING // 2), PATIENCE)
         incident.is_routine = _is_routine(visits, incident.onset, incident.time)
         if incident.is_routine and all(visit.is_brief for visit in visits):
             incident.usual_rows = max(visit.n_rows for visit in visits)
 
     def _first(self, incident: Incident, n_after: int) -> int:
         moves = incident.heading(clearest=True)
+        if not moves:
+            return incident.onset
+        lasting = [
+            (_distance(visit, incident.after, moves), visit) for visit in self.visits if not visit.is_brief
+        ]
+        near = [
+            visit for distance, visit in sorted(lasting, key=itemgetter(0))[:_NEAREST] if distance <= _NEAR
+        ]
         misfits = [
-            (_misfit(visit, incident.after, moves, n_after), visit.first) for visit in self.visits if moves
+            *zip(_misfits(near, incident.after, n_after), (visit.first for visit in near)),
+            *(
+                (SUPPORT, visit.first)
+                for visit in self.visits
+                if visit.is_brief and _went_alike(visit, moves)
+            ),
         ]
         misfit, first = min(misfits, default=(math.inf, 0))
         return first if misfit <= SUPPORT + math.log(len(incident.after) + 1) else incident.onset
@@ -73,30 +94,33 @@ class Past:
         first, onset, time = self.regimes.get(incident.moves[0].attribute, (0, 0, None))
         self._note(Visit(first, onset, time, incident.onset - onset, incident.before, False))
         self.regimes = {name: regime for name, regime in self.regimes.items() if name in attributes}
-        self.regimes |= dict.fromkeys(incident.saved, (incident.first, incident.onset, incident.time))
+        self.regimes |= dict.fromkeys(incident.cover.names, (incident.first, incident.onset, incident.time))
 
     def _note(self, visit: Visit) -> None:
         self.visits = [*self.visits, visit][-MAX_VISITS:]
 
 
-def _misfit(visit: Visit, after: Profile, moves: Profile, n_after: int) -> float:
-    """The squared z of the share that differs most between a visit and an incident, if they are alike at all."""
-    if visit.is_brief:
-        earlier = {_family(key): move for key, move in visit.profile.items()}
-        ratios = [(key[1], move / earlier.get(_family(key), math.inf)) for key, move in moves.items()]
-        n_alike = sum(0 < ratio < (2 if role in (LEVEL, STEP) else math.inf) for role, ratio in ratios)
-        return SUPPORT if 3 * n_alike >= len(moves) else math.inf
+def _went_alike(visit: Visit, moves: Profile) -> bool:
+    """Whether a brief visit moved the same signals the same way."""
+    earlier = {_family(key): move for key, move in visit.profile.items()}
+    ratios = [(key[1], move / earlier.get(_family(key), math.inf)) for key, move in moves.items()]
+    return 3 * sum(0 < ratio < (2 if role in (LEVEL, STEP) else math.inf) for role, ratio in ratios) >= len(
+        moves
+    )
+
+
+def _distance(visit: Visit, after: Profile, moves: Profile) -> float:
+    """From an incident to a lasting visit, as a share of the way that the stream has just come."""
     gaps = [abs((after[key] - visit.profile.get(key, math.inf)) / move) for key, move in moves.items()]
-    if sum(gaps) > _NEAR * len(gaps):
-        return math.inf
-    shares = [
-        (after[key], visit.profile[key])
-        for key in after.keys() & visit.profile.keys()
-        if key[1] not in (LEVEL, STEP)
-    ]
-    angles = np.arcsin(np.sqrt(np.clip(np.reshape(shares, (-1, 2)), 0, 1)))
-    angle = float(np.abs(angles[:, 0] - angles[:, 1]).max(initial=0))
-    return 2 * min(n_after, 100) * angle**2
+    return sum(gaps) / len(gaps)
+
+
+def _misfits(visits: list[Visit], after: Profile, n_after: int) -> list[float]:
+    """The squared z of the share that differs most between an incident and each of some lasting visits."""
+    shares = {key: mean for key, mean in after.items() if key[1] not in (LEVEL, STEP)}
+    means = [[*shares.values()], *([*map(visit.profile.get, shares, shares.values())] for visit in visits)]
+    angles = np.arcsin(np.sqrt(np.array(means).clip(0, 1)))
+    return (2 * min(n_after, 100) * ((angles[1:] - angles[0]) ** 2).max(axis=1, initial=0)).tolist()  # type: ignore[no-any-return]
 
 
 def _family(key: tuple[Hashable, int, int]) -> tuple[Hashable, int, int]:

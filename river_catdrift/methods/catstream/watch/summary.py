@@ -45,8 +45,8 @@ def summaries(watch: Watch, set_aside: Mapping[Hashable, str]) -> dict[Hashable,
 def usual_past(watch: Watch, c: int) -> Signals:
     """A column's signals. In an incident they go on learning, and what is usual is kept aside."""
     name = watch.columns.name(c)
-    saved = [incident.saved[name] for incident in watch.incidents.open if name in incident.saved]
-    return saved[0] if saved else watch.columns.part(c)
+    covers = [incident.cover for incident in watch.incidents.open if name in incident.cover.names]
+    return covers[0].saved(watch.columns, {name}) if covers else watch.columns.board.all.take([c])
 
 
 def _with_figures(summary: AttributeSummary, columns: Columns, c: int, part: Signals) -> AttributeSummary:

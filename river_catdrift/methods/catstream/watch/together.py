@@ -12,13 +12,14 @@ from ....core.counts import g_statistic
 from ....core.tokens import MISSING, as_floats
 from ....core.values import Interval
 from ....evolution import Finding, ShareChange, ValueChange
-from ..parameters import FEW_NUMBERS, SUPPORT
+from ..parameters import SUPPORT
 from ..states import Fit
 from .change import Change
 from .columns import Columns
 from .layout import CATEGORY, LABEL, MEASURE, ODD, TICK, VALUE
 
-_SUSPECTS = 4
+_SUSPECTS, _MOST_SUSPECTS, _MOST_VALUES = 4, 64, 48
+_HABITS = 32  # the pairs of values that went together most clearly
 _WITHIN = 0.7  # of a value's gain must be in one cluster, for the change to be that cluster's
 
 
@@ -33,7 +34,7 @@ def have_shares_moved(columns: Columns, start: int, onset: int) -> bool:
     )
     singly = g_statistic(*(np.stack([part, part.sum() - part], axis=1) for part in (before, after))).max()
     together = g_statistic(before, after) - 1.5 * (np.count_nonzero(before + after) - 2)
-    return bool(max(singly, together) >= SUPPORT * (1 + 2 * columns.part(LABEL).signals["stickiness"][0]))
+    return bool(max(singly, together) >= SUPPORT * (1 + 2 * columns.signals(LABEL)["stickiness"][0]))
 
 
 def share_changes(columns: Columns, fit: Fit, onset: int) -> tuple[ShareChange, ...]:
@@ -44,7 +45,7 @@ def share_changes(columns: Columns, fit: Fit, onset: int) -> tuple[ShareChange, 
     first, onset = int(history.edges[0]), history.edge_from(onset)
     if not first < onset < n_rows:
         return ()
-    is_lane = columns.part(LABEL).signals["role"] == VALUE
+    is_lane = columns.signals(LABEL)["role"] == VALUE
     before, after = history.mean(first, onset)[is_lane], history.mean(onset, n_rows)[is_lane]
     moved, ids = np.abs(np.arcsin(after**0.5) - np.arcsin(before**0.5)), [*fit.ids, -1]
     return tuple(
@@ -86,11 +87,12 @@ def value_changes(columns: Columns, c: int, found: Finding) -> list[ValueChange]
     ]
 
 
-def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
+def broken_pair(change: Change, *, is_misfit: bool) -> tuple[int, Finding, float] | None:
     """A value that goes with another column's differently now, in a column whose values have become odd."""
     columns, board, onset = change.columns, change.columns.board, change.onset
     first = max(columns.tracks[LABEL].calm_from, board.oldest)
     usable = [c for c in columns.watched() if columns.kind(c) in (CATEGORY, MEASURE)]
+    oddness, moved = (change.by_column(role) for role in (ODD, VALUE))
     if onset - first < 4 * TICK or len(usable) < 2:
         return None
     parts = {c: _indicators(columns, c, first, onset - first) for c in usable}
@@ -99,22 +101,31 @@ def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
         [v for some, _ in parts.values() for v in some],
         np.hstack([some for _, some in parts.values()]),
     )
-    suspects = np.flatnonzero(
-        np.isin(owners, sorted(usable, key=lambda c: -change.strength(c, ODD))[:_SUSPECTS])
-    )
+    # If the rows fit far worse, that is the evidence, and any broken habit will do as its clearest example.
+    by_suspicion = sorted(usable, key=lambda c: -oddness[c] - moved[c])
+    suspects = np.flatnonzero(np.isin(owners, by_suspicion[: _MOST_SUSPECTS if is_misfit else _SUSPECTS]))
     tables = []
     for rows in (holds[: onset - first], holds[onset - first :]):
         both = rows[:, suspects].T.astype(np.float32) @ rows.astype(np.float32)
         tables.append(np.stack([both, rows.sum(axis=0) - both], axis=-1).astype(float))
-    scores = g_statistic(*tables) * (owners[suspects, None] != owners) * (tables[1].sum(axis=-1) >= TICK)
     shares = [table[..., 0] / np.maximum(table.sum(axis=-1), 1) for table in tables]
-    # "It no longer goes with" is plainer than its mirror image.
-    row, given = np.unravel_index((scores * np.where(shares[1] < shares[0], 1.5, 1)).argmax(), scores.shape)
+    is_pair = (owners[suspects, None] != owners) & (tables[1].sum(axis=-1) >= TICK)
+    bars = np.full(is_pair.shape, SUPPORT + 2 * math.log(is_pair.size))
+    if is_misfit:
+        overall = holds[: onset - first, suspects].mean(axis=0)[:, None]
+        habits = (
+            is_pair * (shares[0] - overall) ** 2 * tables[0].sum(axis=-1) / (overall * (1 - overall) + 0.01)
+        )
+        bars[(habits >= np.sort(habits, axis=None)[-_HABITS:][0]) & (habits > SUPPORT)] = 0.75 * SUPPORT
+    scores = g_statistic(*tables) * is_pair
+    # "It no longer goes with" is plainer than its mirror image. Of two columns, blame one whose own shares moved.
+    ranks = (
+        scores * np.where(shares[1] < shares[0], 1.5, 1) * (1 + moved[owners[suspects], None] / SUPPORT * 2)
+    )
+    row, given = np.unravel_index((ranks * (scores >= bars)).argmax(), scores.shape)
     c, other = int(owners[suspects[row]]), int(owners[given])
-    swing = max(columns.part(one).longest_swing() for one in (c, other))
-    if scores[row, given] / swing / (1 + 2 * (columns.kind(c) == MEASURE)) < SUPPORT + 2 * math.log(
-        scores.size
-    ):
+    swing = board.all.take([c, other]).longest_swings().max()
+    if scores[row, given] / swing / (1 + 2 * (columns.kind(c) == MEASURE)) < bars[row, given]:
         return None
     found = Finding(
         attribute=columns.name(c),
@@ -135,10 +146,9 @@ def _indicators(columns: Columns, c: int, start: int, n_before: int) -> tuple[li
     numbers = as_floats(tokens)
     is_number = np.isfinite(numbers) & (columns.kind(c) >= MEASURE)
     distinct, counts = np.unique(tokens[~is_number], return_counts=True)
-    late = np.isin(distinct, tokens[n_before:]) * len(tokens)
-    distinct = distinct[
-        np.sort(np.argsort(-counts - late * (columns.kind(c) == CATEGORY), kind="stable")[: 4 * FEW_NUMBERS])
-    ]
+    if len(distinct) > _MOST_VALUES:
+        late = np.isin(distinct, tokens[n_before:]) * len(tokens) * (columns.kind(c) == CATEGORY)
+        distinct = distinct[np.sort(np.argsort(-counts - late, kind="stable")[:_MOST_VALUES])]
     values = columns.encoder.attribute(columns.name(c), distinct).values
     values, holds = (
         [None if t == MISSING else v for t, v in zip(distinct.tolist(), values)],
@@ -151,4 +161,4 @@ def _indicators(columns: Columns, c: int, start: int, n_before: int) -> tuple[li
             if half.any():
                 values.append(Interval(float(numbers[half].min()), float(numbers[half].max())))
                 holds.append(half)
-    return values, np.column_stack(holds)
+    return values, np.array(holds).T

@@ -54,9 +54,9 @@ class Tracer:
 
     def _lay_out(self) -> None:
         self.board, n_columns = Board(), len(self.columns)
-        blanks = [column.blank_signals() for column in self.columns]
+        blanks = [column.blank_signals(c) for c, column in enumerate(self.columns, FIRST_SLOT)]
         self.board.rearrange([-1] * n_columns, [False] * n_columns)
-        self.board.put({c: part for c, (part, _) in enumerate(blanks, FIRST_SLOT)})
+        self.board.put(*(part for part, _ in blanks))
         firsts = self.board.all.columns["first"][FIRST_SLOT:]
         self.places = np.concatenate([first + places for first, (_, places) in zip(firsts, blanks)])
         self._restore()
@@ -150,7 +150,7 @@ class Tracer:
         tokens = np.where(self._sources >= 0, latest[:, self._sources], MISSING)
         board.ring[rows, FIRST_SLOT:], board.ring[rows, IS_AFTER_PAUSE] = tokens, latest[:, IS_AFTER_PAUSE]
         trace = np.empty((len(rows), len(board.all.signals)), np.float32)
-        scan(*board.arrays, start, stop, FIRST_SLOT, len(board.all.columns), False, trace)  # type: ignore[call-arg]
+        scan(*board.arrays, start, stop, False, trace)  # type: ignore[call-arg]
         n_flags = np.add.reduceat(trace * self._is_holder, self._firsts, axis=1)
         is_new = (n_flags == 0) & ~(self._is_numeric & np.isfinite(as_floats(tokens)))
         trace[:, self._firsts[self._is_few] + NOVEL] = is_new[:, self._is_few]
