@@ -247,3 +247,12 @@ def test_freezing_needs_a_reference(rows, message):
     with pytest.raises(ValueError, match=message):
         detector.freeze()
     assert not detector.frozen
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_faint_difference_that_comes_in_bursts_is_told_once(seed):
+    rng, detector = np.random.default_rng(seed), drift.CatDrift()
+    detector.update_many({"job": rng.choice(["a", "b", "rare"], 10_000, p=[0.5, 0.4995, 0.0005])})
+    n_drifts = detector.freeze().n_drifts
+    detector.update_many({"job": rng.choice(["a", "b", "rare"], 8000, p=[0.5, 0.488, 0.012])})
+    assert detector.drifting and detector.n_drifts == n_drifts + 1

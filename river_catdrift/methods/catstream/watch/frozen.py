@@ -21,6 +21,7 @@ from .watch import Watch
 _BACK = 1 / 3  # of a difference, at most, is left once it is over
 _SURE = 24.0  # squared standard deviations by which the latest rows must fall short of it
 _LONG_PAUSE, _BRIEF = 512, 8  # or it must be away for so many rows, and so many times as long as it lasted
+_NEAR = 2.0  # standard deviations from the reference, at most, for a share to be back
 _PLAINEST = ("missing", "new", "repeated")  # these move other signals too, and say more than those
 
 
@@ -42,6 +43,7 @@ class Difference:
 
     column: int
     s: int
+    sign: float
     onset: int
     sums: Floats
     squares: float  # of its distances from the mean since then
@@ -135,11 +137,20 @@ class Frozen:
         width = int(WIDTHS[own[:, s].argmax()])
         n_blocks = np.arange(1, min(n_calm // BLOCK, N_BLOCKS) + 1)
         since = tracer.sums_at(0)[span.start + s] - tracer.sums_at(n_blocks)[:, span.start + s]
-        back = int(n_blocks[np.argmax(since * np.sign(since[width // BLOCK - 1]) / np.sqrt(n_blocks))])
+        sign = float(np.sign(since[width // BLOCK - 1]))
+        back = int(n_blocks[np.argmax(since * sign / np.sqrt(n_blocks))])
         onset, sums = tracer.n_rows - back * BLOCK, tracer.sums_at(back)[span].copy()
         squares = float(tracer.latest_squares(span.start + s)[back - 1])
         return Difference(
-            column, s, onset, sums, squares, width, float(own[:, s].max()), self._culprit(column, s, onset)
+            column,
+            s,
+            sign,
+            onset,
+            sums,
+            squares,
+            width,
+            float(own[:, s].max()),
+            self._culprit(column, s, onset),
         )
 
     def _culprit(self, column: int, s: int, onset: int) -> Culprit | None:
@@ -185,17 +196,19 @@ class Frozen:
         latest, squares = moves[:, s], tracer.latest_squares(s)
         one.squares += float(squares[0])
         earlier = (tracer.sums_at(0)[s] - one.sums[one.s] - latest * WIDTHS) / n_before
-        limit = np.where(earlier > 0, *tracer.limits[::-1, :, s])
+        limit = tracer.limits[int(one.sign > 0), :, s]
         # A fault in one row of a hundred has long pauses. They are judged like the gaps between so many events.
         variance = (one.squares - squares[WIDTHS // BLOCK - 1]) / n_before - earlier**2
         n_events = n_before * earlier**2 / np.maximum(variance, earlier**2 / n_before)
         is_clear = n_events * np.log1p(WIDTHS / n_before) * (1 - latest / earlier) ** 2 >= _SURE
         is_clear |= np.maximum(_LONG_PAUSE, _BRIEF * n_before) <= WIDTHS
-        if tracer.columns[one.column].means[one.s] in (
-            0,
-            1,
-        ):  # what never happened must have stopped altogether
-            is_clear &= squares[WIDTHS // BLOCK - 1] == 0
+        usual = tracer.columns[one.column]
+        if usual.roles[one.s] not in (
+            "level",
+            "step",
+        ):  # a value that is rare must be as rare again, not just rarer
+            share = min(max(usual.means[one.s], 0), 1)
+            is_clear &= one.sign * latest <= _NEAR * np.sqrt(share * (1 - share) / WIDTHS) + 1e-9
         size = np.abs(earlier) * (is_clear & (np.abs(earlier) >= limit))
         # What no window would show again may have been chance, so the longest has the last word.
         size[-1] = max(size[-1], limit[np.isfinite(limit)].min(initial=np.inf))

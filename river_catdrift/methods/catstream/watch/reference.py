@@ -15,7 +15,7 @@ from ....core.tokens import MISSING, Tokens
 from ..parameters import HEAVY_SHARE
 from ..states.stateless import CALENDAR
 from . import layout
-from .layout import MEAN_NOW, PAIR, PAIR_BASE, ROWS, TICK, VALUE
+from .layout import MEAN_NOW, NEVER, PAIR, PAIR_BASE, ROWS, TICK, VALUE
 from .limits import find_limits
 from .reading import Reading
 from .signals import Signals
@@ -178,7 +178,11 @@ def _column(watch: Watch, c: int) -> ReferenceColumn:
 
 def _limits(watch: Watch, part: Signals) -> Floats:
     found, surprise = np.empty((2, len(WIDTHS), len(part.signals))), watch.columns.board.head["surprise"]
-    find_limits(part.signals.copy(), part.table.copy(), _FIRST_LENGTH, float(surprise), found)
+    signals = part.signals.copy()
+    signals["longest"][signals["role"] == VALUE] = (
+        NEVER  # also one at which a number rests, as no run is judged
+    )
+    find_limits(signals, part.table.copy(), _FIRST_LENGTH, float(surprise), found)
     return found
 
 
