@@ -1,6 +1,6 @@
 """How many planted faults `drift.compare` finds in a shuffled table, beside the usual tests and Evidently.
 
-Evidently is measured if it is installed.
+Evidently is measured on `adult` if it is installed. It takes some columns of the other tables for prose, and fails.
 """
 
 import importlib.util
@@ -143,13 +143,13 @@ def planted(data, sets, n_trials, with_evidently):
     yield f"any false finding, in {len(false)} comparisons", *np.mean(false, axis=0)
 
 
-def in_order(data, with_evidently):
+def in_order(data):
     """The share of columns that are named, for each tenth of a recording's second half against its first half."""
     for pattern in RECORDINGS:
         rows = next(recordings(data, pattern))[0]
         half, tenth = len(rows) // 2, len(rows) // 10
         batches = [rows[start : start + tenth] for start in range(half, len(rows) - tenth + 1, tenth)]
-        found = [list(map(len, verdicts(rows[:half], batch, with_evidently))) for batch in batches]
+        found = [list(map(len, verdicts(rows[:half], batch, False))) for batch in batches]
         yield pattern.rstrip(".*"), *np.mean(found, axis=0) / rows.shape[1]
 
 
@@ -182,16 +182,14 @@ def frozen(data, name, n_trials):
 def main():
     options = arguments(__doc__, ("tuning", "held-out", "recordings", "frozen"))
     warnings.simplefilter("ignore")
-    with_evidently = importlib.util.find_spec("evidently") is not None
-    header = ["compare", "KS and chi-square", "the same, Bonferroni", *["Evidently"] * with_evidently]
+    header = ["compare", "KS and chi-square", "the same, Bonferroni"]
     for section, sets, n_trials in (("tuning", TUNING, 50), ("held-out", HELD_OUT, 10)):
         if section in (options.only or [section]):
-            table(
-                [section, *header],
-                planted(options.data, sets, 2 if options.quick else n_trials, with_evidently),
-            )
+            with_evidently = sets is TUNING and importlib.util.find_spec("evidently") is not None
+            lines = planted(options.data, sets, 2 if options.quick else n_trials, with_evidently)
+            table([section, *header, *["Evidently"] * with_evidently], lines)
     if "recordings" in (options.only or ["recordings"]):
-        table(["recordings", *header], in_order(options.data, with_evidently))
+        table(["recordings", *header], in_order(options.data))
     if "frozen" in (options.only or ["frozen"]):
         header = ["frozen", "named", "median rows", "share of the time since", "over within 3,000 rows"]
         table(header, frozen(options.data, "adult", 1 if options.quick else 10))
