@@ -5,9 +5,10 @@ from __future__ import annotations
 import abc
 import copy
 import functools
+import html
 import inspect
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from river import base
@@ -16,7 +17,8 @@ from .core import state
 from .core.frames import labels_like
 from .core.times import seconds, seconds_of
 from .core.values import Row
-from .evolution import Cluster, Drift, Event, Lineage
+from .evolution import Cluster, Drift, Event, Lineage, notebook, tables
+from .evolution.tables import Library
 from .methods.engine import Engine
 
 E = TypeVar("E", bound=Engine)
@@ -74,6 +76,42 @@ class Model(base.Base, abc.ABC, Generic[E]):
     def lineage(self) -> Lineage:
         """How the clusters evolved."""
         return self._engine.lineage.with_current(self._engine.open_window())
+
+    def to_frame(self, table: str = "clusters", library: Library = "pandas") -> Any:
+        """What the model knows, as a flat frame.
+
+        Parameters
+        ----------
+        table
+            "clusters", "drifts", or for the default method "findings" or "attributes". Each has a row for each.
+        library
+            "pandas", "polars" or "pyarrow".
+
+        Examples
+        --------
+        >>> from river_catdrift import drift
+        >>> detector = drift.CatDrift()
+        >>> detector.update_many([{"status": "ok"}] * 600 + [{"status": "down"}] * 10)
+        >>> detector.to_frame("drifts")[["onset", "attribute", "what", "value", "before", "after"]]
+           onset attribute       what value  before  after
+        0    600    status  new value  down     0.0    1.0
+        """
+        makers = self._tables()
+        if table not in makers:
+            raise ValueError(f"table must be one of {tuple(makers)}, not {table!r}")
+        return makers[table](library)
+
+    def _tables(self) -> dict[str, Callable[[Library], Any]]:
+        return {
+            "clusters": lambda library: tables.clusters_frame(self.clusters.values(), library),
+            "drifts": lambda library: tables.drifts_frame(self.drifts, library),
+        }
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the clusters and the latest drifts, or until there are rows the arguments."""
+        if not self.n_rows:
+            return f"<pre>{html.escape(repr(self))}</pre>"
+        return notebook.overview(str(self), self.n_rows, self.clusters.values(), self.drifts, self.n_drifts)
 
     def check(self) -> None:
         """Does nothing, and leaves `events` as they are.
@@ -133,34 +171,37 @@ def _arguments(cls: type) -> list[str]:
     return list(inspect.signature(ours).parameters)
 
 
-class Clusterer(Model[E], base.Clusterer):
-    """A clusterer of rows and of batches.
+class Learner(Model[E]):
+    """A model that learns rows and batches.
 
-    A batch `X` is a pandas or Polars frame, a dict of columns or a list of rows. Labels come back as a
-    series of the frame's own library, or else as a NumPy array.
+    A batch `X` is a pandas or Polars frame, a dict of columns or a list of rows.
 
     `t` is a row's time, as a datetime or in seconds since 1970, and for a batch one for each row. A datetime
     without a zone is taken for UTC. The default method uses it, and the papers' methods ignore it.
     """
+
+    def learn_one(self, x: Row, t: Any = None) -> None:
+        """Learn one row."""
+        self._learn_one(x, t)
+
+    def learn_many(self, X: Any, t: Any = None) -> None:
+        """Learn a batch, with the same result as row by row."""
+        self._learn(self._engine.predict_learn_many, X, t)
+
+
+class Clusterer(Learner[E], base.Clusterer):
+    """A batch's labels come back as a series of the frame's own library, or else as a NumPy array."""
 
     @property
     def centers(self) -> dict[int, dict[Hashable, Any]]:
         """Each cluster's representative, under the name that River's clustering metrics look for."""
         return {id: cluster.representative for id, cluster in self.clusters.items()}
 
-    def learn_one(self, x: Row, t: Any = None) -> None:
-        """Learn one row."""
-        self._learn_one(x, t)
-
     def predict_one(self, x: Row, t: Any = None) -> int:
         """The id of the row's cluster, or -1 if nothing fits or before warm-up. Changes nothing."""
         if t is not None:
             seconds(t)
         return self._engine.predict_one(x)
-
-    def learn_many(self, X: Any, t: Any = None) -> None:
-        """Learn a batch, with the same result as row by row."""
-        self._learn(self._engine.predict_learn_many, X, t)
 
     def predict_many(self, X: Any, t: Any = None) -> Any:
         """`predict_one` for every row of a batch."""
@@ -175,7 +216,7 @@ class Clusterer(Model[E], base.Clusterer):
 
 
 class Detector(Model[E], base.DriftDetector):
-    """A drift detector that takes whole rows. `t` is as for a `Clusterer`."""
+    """A drift detector that takes whole rows. `t` is as for a `Learner`."""
 
     def update(self, x: Row, t: Any = None) -> None:  # type: ignore[override]
         """Watch one row."""

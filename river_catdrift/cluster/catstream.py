@@ -1,14 +1,24 @@
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, get_args
 
 from ..base import Clusterer, Model
 from ..core.errors import check_number
-from ..core.times import seconds
+from ..core.frames import labels_like
+from ..core.times import seconds, seconds_of
 from ..core.values import Row
+from ..evolution import AttributeSummary, Explanation, tables
 from ..methods.catstream.engine import CatStreamEngine
 from ..methods.catstream.states import Kind
+
+
+def check_types(types: object) -> None:
+    if not isinstance(types, Mapping | None):
+        raise ValueError(f"types must be a dict from attribute to one of {get_args(Kind)}, not {types!r}")
+    for name, kind in (types or {}).items():
+        if kind not in get_args(Kind):
+            raise ValueError(f"types[{name!r}] must be one of {get_args(Kind)}, not {kind!r}")
 
 
 class CatStreamView(Model[CatStreamEngine]):
@@ -25,13 +35,7 @@ class CatStreamView(Model[CatStreamEngine]):
 
     def _check_arguments(self) -> None:
         check_number("rows_per_false_alarm", self.rows_per_false_alarm, 100, 10**15)
-        if not isinstance(self.types, Mapping | None):
-            raise ValueError(
-                f"types must be a dict from attribute to one of {get_args(Kind)}, not {self.types!r}"
-            )
-        for name, kind in (self.types or {}).items():
-            if kind not in get_args(Kind):
-                raise ValueError(f"types[{name!r}] must be one of {get_args(Kind)}, not {kind!r}")
+        check_types(self.types)
 
     def _new_engine(self) -> CatStreamEngine:
         return CatStreamEngine(self.rows_per_false_alarm, self.types or {})
@@ -41,10 +45,69 @@ class CatStreamView(Model[CatStreamEngine]):
         """The attributes that carry no state, such as time stamps, each with the reason."""
         return self._engine.states.set_aside
 
+    @property
+    def attributes(self) -> dict[Hashable, AttributeSummary]:
+        """How each attribute is read and watched, and what is usual for it.
+
+        Examples
+        --------
+        >>> from river_catdrift import cluster
+        >>> model = cluster.CatStream()
+        >>> model.learn_many([{"door": "shut" if n % 4 else "open", "kwh": n / 2} for n in range(400)])
+        >>> for attribute in model.attributes.values():
+        ...     print(attribute)
+        door (category): shut (75%) and open (25%)
+        kwh (counter): counts by 0.5 a row
+        """
+        return self._engine.attributes()
+
+    def _tables(self) -> dict[str, Callable[[tables.Library], Any]]:
+        return super()._tables() | {
+            "findings": lambda library: tables.findings_frame(self.drifts, library),
+            "attributes": lambda library: tables.attributes_frame(self.attributes.values(), library),
+        }
+
     def score_one(self, x: Row, t: Any = None) -> float:
-        """How unusual a row is, from 0 to 1. Above 0.5 it fits no cluster. Changes nothing."""
-        seconds(t)
+        """How odd a row is, from 0 to 1. Changes nothing.
+
+        About one row in ten scores above 0.25, and above 0.5 it fits no cluster. A rare cluster's rows are odd too.
+        """
+        if t is not None:
+            seconds(t)
         return self._engine.score_one(x)
+
+    def score_many(self, X: Any, t: Any = None) -> Any:
+        """`score_one` for every row of a batch, as a series of the frame's own library or else as an array.
+
+        Examples
+        --------
+        >>> from river_catdrift import anomaly
+        >>> detector = anomaly.CatAnomaly()
+        >>> detector.learn_many({"door": ["shut"] * 500})
+        >>> (detector.score_many({"door": ["shut", "ajar"]}) > 0.5).tolist()
+        [False, True]
+        """
+        scores = self._engine.score_many(X)
+        if t is not None:
+            seconds_of(t, len(scores))
+        return labels_like(X, scores, "score")
+
+    def explain_one(self, x: Row, t: Any = None) -> Explanation:
+        """The values that speak for and against a row's cluster, and those that make it odd. Changes nothing.
+
+        Examples
+        --------
+        >>> from river_catdrift import cluster
+        >>> idle = {"pump": "off", "valve": "shut", "alarm": "clear"}
+        >>> busy = {"pump": "on", "valve": "open", "alarm": "clear"}
+        >>> model = cluster.CatStream()
+        >>> model.learn_many([idle, busy] * 200)
+        >>> print(model.explain_one(busy | {"alarm": "leak"}))
+        The row fits no cluster; the nearest is cluster 0 (pump=on). For it: pump=on and valve=open.
+        Against it: alarm=leak. Oddest: alarm=leak, where similar rows have clear.
+        """
+        seconds(t)
+        return self._engine.explain_one(x)
 
 
 class CatStream(CatStreamView, Clusterer[CatStreamEngine]):
@@ -79,3 +142,21 @@ class CatStream(CatStreamView, Clusterer[CatStreamEngine]):
     >>> model.clusters[model.predict_one(leak)].representative
     {'alarm': 'leak', 'pump': 'stalled', 'valve': 'stuck'}
     """
+
+    def predict_proba_one(self, x: Row, t: Any = None) -> dict[int, float]:
+        """The chance that a row is in each cluster, and under -1 that it is in none. Changes nothing.
+
+        The likeliest is what `predict_one` gives. Attributes count as independent within a cluster, so on wide
+        rows the chances are surer than they should be.
+
+        Examples
+        --------
+        >>> from river_catdrift import cluster
+        >>> idle, busy = {"pump": "off", "valve": "shut"}, {"pump": "on", "valve": "open"}
+        >>> model = cluster.CatStream()
+        >>> model.learn_many([idle, busy] * 200)
+        >>> round(model.predict_proba_one(busy)[model.predict_one(busy)], 2)
+        1.0
+        """
+        seconds(t)
+        return self._engine.predict_proba_one(x)

@@ -1,6 +1,7 @@
 """The one vocabulary that every method reports in: clusters, events and lineage."""
 
 from ..core.values import Interval
+from .attributes import AttributeSummary
 from .clusters import Cluster, Trait
 from .drifts import Drift, DriftKind, Recovered, Severity, ShareChange, ValueChange
 from .events import (
@@ -18,11 +19,13 @@ from .events import (
     Silent,
     Split,
 )
+from .explanations import Explanation, Reason
 from .findings import Finding
 from .lineage import Lineage, Period, Window
 from .plots import Plot
 
 __all__ = [
+    "AttributeSummary",
     "Born",
     "Cluster",
     "ClusterEvent",
@@ -31,6 +34,7 @@ __all__ = [
     "DriftKind",
     "Event",
     "Evolved",
+    "Explanation",
     "Finding",
     "Interval",
     "Labelled",
@@ -38,6 +42,7 @@ __all__ = [
     "Merged",
     "Outlier",
     "Period",
+    "Reason",
     "Plot",
     "Recovered",
     "Rejected",

@@ -94,10 +94,6 @@ class Fit:
         _judge(np.ascontiguousarray(costs.T), self.limits, *found)
         return found
 
-    def outlier_score(self, row: bytes) -> float:
-        lead = self.verdict(row)[1]
-        return 0.5 - 0.5 * lead / (abs(lead) + 5)
-
 
 @inlined
 def _verdict(costs: Floats) -> tuple[int, float]:
