@@ -16,6 +16,7 @@ from .chance import divergence
 from .layout import RING, Table
 
 _RAMP_ROWS, _RAMP_LEAD = 64, 1.02  # a ramp is at least this long, and explains this much more than a step
+_COMMON = 10  # rows that were expected
 _RAREST = 1e-5  # of shares
 
 
@@ -59,6 +60,8 @@ def find_onset_of_mix(history: History, lanes: NDArray[np.bool_], usual: Floats,
     scores = rel_entr(counts, lengths[:, None] * np.maximum(usual[lanes], 1 / RING)).sum(axis=1)
     # An alarm comes soon after a change, so an early one is less likely, and most so before the alarm's window.
     scores -= np.log(lengths) + 4 * np.log(np.maximum(3 * lengths / reach, 1))
+    # That a common value has stopped altogether is likelier than any one share that it might have fallen to.
+    scores += np.log(lengths) * ((counts == 0) & (lengths[:, None] * usual[lanes] > _COMMON)).any(axis=1)
     return Onset(int(edges[scores.argmax()]))
 
 
