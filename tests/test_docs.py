@@ -28,7 +28,11 @@ def run(*arguments, folder):
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name)
 def test_a_page_s_code_runs(page, tmp_path):
     (tmp_path / "page.py").write_text(code_of(page) + "\nprint('reached the end')", encoding="utf-8")
-    assert run("page.py", folder=tmp_path).endswith("reached the end\n")
+    printed = run("page.py", folder=tmp_path)
+    assert printed.endswith("reached the end\n")
+    if page.name.startswith("tutorial"):
+        shown = re.findall(r"^```text\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+        assert printed == "".join(shown) + "reached the end\n"
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....core.tokens import as_float
-from ..parameters import FEWEST_RUNS, LASTING
+from ..parameters import CONSTANT_ROWS, FEWEST_RUNS, LASTING
 from ..states.stateless import CALENDAR_TOKENS
 from .columns import Columns
 from .layout import (
@@ -113,7 +113,7 @@ def _is_odd_at_any_hour(columns: Columns, c: int, n_rows: int) -> bool:
 def stands(columns: Columns, alarm: Alarm) -> bool:
     """An alarm falls if the column was misread, or if it rests on too little."""
     c, n_rows = alarm.c, columns.board.n_rows
-    if _is_one_spell(columns, alarm):
+    if _is_one_spell(columns, alarm) or _is_too_soon(columns, alarm):
         return rest(columns, alarm, 1)
     if alarm.is_of_clusters:
         return columns.is_mixture(alarm.onset.row) or rest(columns, alarm, LASTING // 4)
@@ -167,6 +167,15 @@ def _is_one_spell(columns: Columns, alarm: Alarm) -> bool:
     is_its = (signals["role"] == VALUE) & (signals["key"] == tokens[spells.searchsorted(by_spell.argmax())])
     is_judged = alarm.is_of_clusters or (signals["count"][is_its] >= FEWEST_RUNS).any()
     return bool(is_judged and by_spell.max() > _WITHOUT_OUTLIER * by_spell.sum())
+
+
+def _is_too_soon(columns: Columns, alarm: Alarm) -> bool:
+    """Until a young stream's values have changed some times, it isn't known how long they usually stay."""
+    board = columns.board
+    if board.n_rows - board.first_row >= CONSTANT_ROWS or alarm.how != BY_WINDOW or alarm.is_new_value:
+        return False
+    tokens = board.tokens(LABEL if alarm.is_of_clusters else alarm.c, board.oldest, alarm.onset.row)
+    return 0 < np.count_nonzero(np.diff(tokens)) < 4 * FEWEST_RUNS
 
 
 def rest(columns: Columns, alarm: Alarm, n_rows: int) -> bool:
