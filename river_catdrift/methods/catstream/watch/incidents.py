@@ -17,7 +17,7 @@ from .change import Change, Move, Profile
 from .columns import Columns
 from .explain import findings_of, hourly_finding
 from .incident import Incident
-from .layout import BY_HOURS, BY_RUN, BY_WINDOW, FIT, LABEL, LEVEL, ODD, TICK
+from .layout import BY_HOURS, BY_RUN, BY_WINDOW, FIT, GAP, LABEL, LEVEL, ODD, TICK
 from .past import Past
 from .together import broken_pair, have_shares_moved
 
@@ -232,11 +232,14 @@ class Incidents:
     def _recover(self, incident: Incident, end: int) -> list[Event]:
         columns, n_rows = self.columns, end - incident.onset
         events: list[Event] = [recovery_of(incident, columns, end)] if incident.number else []
-        # What barely passed the bar is the far end of what is usual, and in a young stream nothing is rare yet.
+        # What barely passed the bar is the far end of what is usual, and so is what a young stream does twice.
         is_clear = incident.is_clear or n_rows >= 2 * (incident.row + 1 - incident.onset)
         is_known = incident.onset >= KNOWN_ROWS or columns.n_hours() >= KNOWN_HOURS
         is_rare = incident.is_exceptional and not incident.is_routine and n_rows <= RARE * incident.onset
-        incident.recover(columns, end, is_rare=is_rare and is_clear and is_known)
+        # A device that also sends at another pace is at work, as a washing machine is.
+        names = incident.cover.names
+        is_first = incident.is_clear and not self.past.has_moved(names) and columns.name(GAP) not in names
+        incident.recover(columns, end, is_rare=is_rare and is_clear and (is_known or is_first))
         columns.restart_clusters(end)
         self.open.remove(incident)
         self.past.note_brief(incident, n_rows)

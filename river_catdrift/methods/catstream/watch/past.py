@@ -79,6 +79,10 @@ class Past:
         if incident.is_routine and is_brief:
             incident.usual_rows = max(visit.n_rows for visit in visits)
 
+    def has_moved(self, attributes: list[Hashable]) -> bool:
+        """Whether any of these has had a change that is remembered."""
+        return any(name in attributes for visit in self.visits for name, _, _ in visit.profile)
+
     def _first(self, incident: Incident, n_after: int) -> int:
         moves = incident.heading(clearest=True)
         if not moves:
