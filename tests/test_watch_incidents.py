@@ -166,3 +166,8 @@ def test_a_long_fault_does_not_hide_the_next(column, lengths):
     for (start, stop), told, ended in zip(spans, events[::2], events[1::2]):
         assert told.type == "drift" and not told.routine and start <= told.row < start + 80
         assert ended.row >= stop
+
+
+def test_a_fault_in_a_stream_s_first_day_is_told_again_when_it_returns():
+    events = events_of(x=during((600, 610), (7000, 7010)))
+    assert [event.onset for event in events if event.type == "drift"] == [600, 7000]

@@ -37,6 +37,7 @@ class Visit:
     n_rows: int
     profile: Profile
     is_brief: bool
+    attributes: tuple[Hashable, ...]
 
 
 @stored("regime")
@@ -62,7 +63,8 @@ class Past:
     def recall(self, incident: Incident) -> None:
         """Give a new incident its regime, and say whether that is routine."""
         incident.first = self._first(incident, incident.row + 1 - incident.onset)
-        visits = [visit for visit in self.visits if visit.first == incident.first]
+        visits = [visit for visit in self._visits_of(incident) if visit.first == incident.first]
+        visits = [visit for visit in visits if visit.is_brief == visits[-1].is_brief]
         if (
             visits
             and visits[-1].is_brief
@@ -81,33 +83,39 @@ class Past:
 
     def has_moved(self, attributes: list[Hashable]) -> bool:
         """Whether any of these has had a change that is remembered."""
-        return any(name in attributes for visit in self.visits for name, _, _ in visit.profile)
+        return any(name in visit.attributes for visit in self.visits for name in attributes)
+
+    def _visits_of(self, incident: Incident) -> list[Visit]:
+        """What other attributes have been through says nothing about an incident's leading one."""
+        return [visit for visit in self.visits if incident.moves[0].attribute in visit.attributes]
 
     def _first(self, incident: Incident, n_after: int) -> int:
         moves = incident.heading(clearest=True)
         if not moves:
             return incident.onset
-        lasting = [
-            (_distance(visit, incident.after, moves), visit) for visit in self.visits if not visit.is_brief
-        ]
+        visits = self._visits_of(incident)
+        lasting = [(_distance(visit, incident.after, moves), visit) for visit in visits if not visit.is_brief]
         near = [
             visit for distance, visit in sorted(lasting, key=itemgetter(0))[:_NEAREST] if distance <= _NEAR
         ]
         misfits = [
             *zip(_misfits(near, incident.after, n_after), (visit.first for visit in near)),
-            *(
-                (SUPPORT, visit.first)
-                for visit in self.visits
-                if visit.is_brief and _went_alike(visit, moves)
-            ),
+            *((SUPPORT, visit.first) for visit in visits if visit.is_brief and _went_alike(visit, moves)),
         ]
         misfit, first = min(misfits, default=(math.inf, 0))
         return first if misfit <= SUPPORT + math.log(len(incident.after) + 1) else incident.onset
 
     def note_brief(self, incident: Incident, n_rows: int) -> None:
+        moved = tuple(move.attribute for move in incident.moves)
         self._note(
             Visit(
-                incident.first, incident.onset, incident.time, n_rows, incident.heading(clearest=True), True
+                incident.first,
+                incident.onset,
+                incident.time,
+                n_rows,
+                incident.heading(clearest=True),
+                True,
+                moved,
             )
         )
 
@@ -115,9 +123,8 @@ class Past:
         """A lasting change ends a visit, and begins one. By now, it is better known which regime that is."""
         incident.first = self._first(incident, LASTING)
         left = self.regimes.get(incident.moves[0].attribute, _FIRST)
-        self._note(
-            Visit(left.first, left.onset, left.time, incident.onset - left.onset, incident.before, False)
-        )
+        n_rows, moved = incident.onset - left.onset, tuple(incident.cover.names)
+        self._note(Visit(left.first, left.onset, left.time, n_rows, incident.before, False, moved))
         self.regimes = {name: regime for name, regime in self.regimes.items() if name in attributes}
         regime = Regime(incident.first, incident.onset, incident.time, incident.is_recurring)
         self.regimes |= dict.fromkeys(incident.cover.names, regime)
