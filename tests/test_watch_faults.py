@@ -158,3 +158,12 @@ def test_rows_per_false_alarm_holds_on_independent_rows(kind):
     often, seldom = (len(drifts_of(rows_per_false_alarm=rows, **columns)) for rows in (2000, 60_000))
     assert n_rows / 2000 / 6 <= often <= n_rows / 2000
     assert seldom <= 2 * n_rows / 60_000
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_leap_out_of_a_young_daily_cycle_is_told(seed):
+    row, detector = np.arange(800), drift.CatDrift()
+    is_day = row % 144 >= 72
+    celsius = np.random.default_rng(seed).normal(22 + 18 * is_day + 30 * ((row >= 661) & (row < 700)))
+    detector.update_many({"celsius": celsius.round(1), "is_day": is_day}, t=1772409600 + 600.0 * row)
+    assert [change.row for change in detector.drifts if change.row > 200] == [661]

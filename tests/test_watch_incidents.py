@@ -171,3 +171,10 @@ def test_a_long_fault_does_not_hide_the_next(column, lengths):
 def test_a_fault_in_a_stream_s_first_day_is_told_again_when_it_returns():
     events = events_of(x=during((600, 610), (7000, 7010)))
     assert [event.onset for event in events if event.type == "drift"] == [600, 7000]
+
+
+def test_the_usual_range_of_a_number_that_has_moved_is_one_that_it_had():
+    detector, x = drift.CatDrift(), mains((5000, 10**6)) * (1 + 9 * during((7000, 10**6)))
+    detector.update_many({"x": x})
+    usual = detector.attributes["x"].range
+    assert x[7000:].min() <= usual.low < usual.high <= x[7000:].max()

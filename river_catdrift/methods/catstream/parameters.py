@@ -122,6 +122,7 @@ MEAN_MARGIN = 1.35  # the widest for the mean of a number, which may not rest on
 CYCLE_FLOOR = 0.4  # of the bar for independent rows must be passed, however even a number's cycle is
 # under this share of a normal signal's record, after so many tries, is a bound
 BOUNDED, BOUNDED_TRIES = 0.6, 100
+FILLED = 2.0  # standard deviations; a number that has never gone further fills its range
 LEAST_STEPS = 2.5  # of its smallest, for a number that mostly stands still
 LEAST_RATE = 0.25  # of a counter's rate, or of a gauge that has not moved yet
 LEAST_PACE = 1.6  # times as many or as few rows

@@ -175,7 +175,7 @@ def _is_too_soon(columns: Columns, alarm: Alarm) -> bool:
     if board.n_rows - board.first_row >= CONSTANT_ROWS or alarm.how != BY_WINDOW or alarm.is_new_value:
         return False
     tokens = board.tokens(LABEL if alarm.is_of_clusters else alarm.c, board.oldest, alarm.onset.row)
-    return 0 < np.count_nonzero(np.diff(tokens)) < 4 * FEWEST_RUNS
+    return bool(0 < np.count_nonzero(np.diff(tokens)) < 4 * FEWEST_RUNS)
 
 
 def rest(columns: Columns, alarm: Alarm, n_rows: int) -> bool:

@@ -21,6 +21,7 @@ from ..parameters import (
     FEWEST_RUNS,
     FEWEST_SWINGS,
     FEWEST_WINDOWS,
+    FILLED,
     HIGHEST_BAR,
     HIGHEST_ROW_BAR,
     INDEPENDENT,
@@ -250,6 +251,10 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
     wary = wary if signal.role == STEP else skewed_bar(signal, wary, move, 0.0, 1.0)
     # However skewed the past, what lies beyond the widest margin is news.
     is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_ROW_BAR * spread)
+    farthest = max(signal.high - mean, mean - signal.low) / spread
+    # And so is a leap from a range that the number has kept filling to its ends, as a daily cycle does.
+    is_filled = signal.role != STEP and farthest < FILLED and degrees >= FEWEST_DEGREES
+    is_far |= is_filled and abs(move) - record > (signal.high - signal.low) / 2
     news = max((move / spread) ** 2 / wary, 2.0 * is_far)
     news = _by_record(
         news,
@@ -262,7 +267,6 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
         True,
         WIDEST_MARGIN * (1 + (swing <= INDEPENDENT)),
     )
-    farthest = max(signal.high - mean, mean - signal.low) / spread
     if signal.role != STEP and swing <= INDEPENDENT and farthest > HEAVY * expected_record(degrees):
         # The records of a heavy tail grow as a power of the number of rows.
         growth = math.exp((surprise / math.log(degrees) - 1) * math.log(farthest))

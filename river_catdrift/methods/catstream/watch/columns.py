@@ -73,6 +73,7 @@ class Track:
     next_reading: int = FOR_GOOD
     resolution: float = 0.0
     is_in_incident: bool = False
+    has_moved: bool = False  # its records were moved to a new level, so they are no longer values that it had
 
 
 @stored("columns")
@@ -251,7 +252,7 @@ class Columns:
             is_timed = board.tokens(c, start) != MISSING
             start += int(is_timed.argmax()) if is_timed.any() else len(is_timed)
         track.learned_from, track.calm_from = start, max(track.calm_from, start)
-        track.resolution = reading.resolution
+        track.resolution, track.has_moved = reading.resolution, False
         self._plan(c, reading.kind)
         part = board.replay(Signals.of(c, reading, board.tokens(c, start), start), start)
         part.signals["muted_until"] = FOR_GOOD * track.is_in_incident

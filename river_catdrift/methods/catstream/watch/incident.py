@@ -203,6 +203,8 @@ class Incident:
             some = restored(columns, saved.take(np.flatnonzero(has_moved).tolist()))
             move_to(some, board.trace(some, start), (stop or board.n_rows) - start, board.n_rows)
             board.put_back(some)
+            for c in some.sources:
+                columns.tracks[c].has_moved = True
         self.cover.keep([columns.name(c) for c in saved.sources])
         return columns.find(self.moves[0].attribute) in widened
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....core.tokens import TIME
+from ....core.tokens import TIME, as_floats
 from ....core.values import Interval, name_order
 from ....evolution import AttributeSummary
 from ....evolution.attributes import AttributeKind
@@ -69,7 +69,19 @@ def _with_figures(summary: AttributeSummary, columns: Columns, c: int, part: Sig
         origin + unit * float(figure)
         for figure in (level["low"], level["high"], level["total"] / level["count"])
     )
+    if columns.tracks[c].has_moved:
+        low, high = _latest_range(columns, c, part)
     # The watch holds a number as its distance from an origin, which leaves a trace in the last digits.
     size = max(abs(low), abs(high), abs(origin))
     digits = 12 - int(np.log10(size)) if 0 < size < np.inf else 0
     return replace(summary, mean=round(mean, digits), range=Interval(round(low, digits), round(high, digits)))
+
+
+def _latest_range(columns: Columns, c: int, part: Signals) -> tuple[float, float]:
+    """Of the number, or of a counter's step, in the rows of the ring since its last change."""
+    start = min(max(columns.tracks[c].calm_from, columns.board.oldest + 2), columns.board.n_rows - 1)
+    levels = part.in_units(columns.board.trace(part, start).astype(float))[:, LEVEL]
+    numbers = as_floats(columns.board.tokens(c, start))
+    if part.columns["kind"][0] == MEASURE and np.isfinite(numbers).any():
+        levels = numbers[np.isfinite(numbers)]
+    return float(levels.min()), float(levels.max())

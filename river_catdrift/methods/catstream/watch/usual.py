@@ -152,7 +152,11 @@ def _stretches(some: Signals, trace: Table) -> Floats:
     for at in np.flatnonzero(some.columns["kind"] >= MEASURE).tolist():
         kind, first = some.columns[at]["kind"], some.columns[at]["first"]
         if kind == MEASURE and (usual := some.table[MEAN_NOW, first + STEP]) > 0:
-            by_column[at] = trace[:, first + STEP].mean() / usual
+            # Larger steps alone don't make it swing further.
+            spreads = (
+                trace[:, first + LEVEL].std() / row_variance(some.signals[first + LEVEL], 0.0, 0.0) ** 0.5
+            )
+            by_column[at] = min(trace[:, first + STEP].mean() / usual, max(2 * spreads, 1))
         elif kind == COUNTER and (rate := some.signals[first + LEVEL])["squares"] > 0:
             by_column[at] = trace[:, first + LEVEL].std() / row_variance(rate, 0.0, 0.0) ** 0.5
     is_stretched = (by_column > 0.2) & ((by_column <= 0.8) | (by_column >= 1.25))
