@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from river_catdrift import aio, cluster
-from river_catdrift.aio.fleet import Fleet
-from river_catdrift.aio.mailbox import Mailbox
-from river_catdrift.aio.plan import Plan
-from river_catdrift.aio.table import Table, routes
-from river_catdrift.aio.work import Work
+from river_catdrift.aio.config import Config
+from river_catdrift.aio.runtime.partition import Partition
+from river_catdrift.aio.runtime.records import Records, routes
+from river_catdrift.aio.runtime.work import Work
+from river_catdrift.aio.sources.mailbox import Mailbox
 from river_catdrift.cli.service import dask_client
 from river_catdrift.io.store import Store
 
@@ -67,7 +67,7 @@ async def receiving_cost(folder: Path, messages: Messages) -> float:
 
 def stage_costs(folder: Path, messages: Messages) -> tuple[dict[str, float], dict[str, float]]:
     """The reader's and the workers' seconds per message, by stage."""
-    plan, store = Plan(cluster.CatStream(), key="topic"), Store(folder / "state")
+    config, store = Config(cluster.CatStream(), key="topic"), Store(folder / "state")
 
     def in_batches(stage: Any, seconds_apart: float | None = None) -> float:
         """The second half of the messages is timed, after the first has warmed the models up."""
@@ -87,13 +87,13 @@ def stage_costs(folder: Path, messages: Messages) -> tuple[dict[str, float], dic
             store.append([(seq, work.to_bytes())])
 
     def route(seq: int, work: Work) -> None:
-        pickle.dumps(work.part(sorted(p for positions in routes(plan, work).values() for p in positions)))
+        pickle.dumps(work.part(sorted(p for positions in routes(config, work).values() for p in positions)))
 
     reader = {"receive and acknowledge": asyncio.run(receiving_cost(folder, messages[:30_000]))}
     reader |= {"journal": in_batches(journal), "route and pack": in_batches(route)}
     store.close()
-    decode = in_batches(lambda _, work: Table(plan, work, lambda key: {}))
-    quick, slow = Fleet(plan, lambda key: None), Fleet(plan, lambda key: None)
+    decode = in_batches(lambda _, work: Records(config, work, lambda key: {}))
+    quick, slow = Partition(config, lambda key: None), Partition(config, lambda key: None)
     return reader, {
         "decode": decode,
         "learn, from a quick key": in_batches(lambda _, work: quick.apply(work)) - decode,
@@ -103,13 +103,13 @@ def stage_costs(folder: Path, messages: Messages) -> tuple[dict[str, float], dic
 
 def bytes_per_key(messages: Messages) -> tuple[float, float]:
     """In memory and in the store, for a key that has had 1,000 of these messages."""
-    fleet, n = Fleet(Plan(cluster.CatStream(), key="topic"), lambda key: None), 4
+    partition, n = Partition(Config(cluster.CatStream(), key="topic"), lambda key: None), 4
     items = [(f"{i % n}", payload, False, i / 1000) for i, (_, payload) in enumerate(messages[: 1000 * n])]
     tracemalloc.start()
-    fleet.apply(Work("messages", items, 0.0, live=True))
+    partition.apply(Work("messages", items, 0.0, live=True))
     in_memory = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    return in_memory / n, sum(len(snapshot.state) for snapshot in fleet.snapshots(())) / n
+    return in_memory / n, sum(len(snapshot.state) for snapshot in partition.snapshots(())) / n
 
 
 def main() -> None:

@@ -1,12 +1,12 @@
 """The processor: an asyncio actor that feeds models from iterators or MQTT."""
 
-from .broker import Broker, BrokerError
-from .mqtt import MQTT
+from .mqtt.broker import Broker, BrokerError
+from .mqtt.publish import Publish
+from .mqtt.source import MQTT
 from .processor import Processor
-from .publish import Publish
-from .sinks import JSONLines, Sink, as_json
+from .runtime.work import KeyState
+from .sinks.sink import JSONLines, Sink, as_json
 from .views import StoredModels
-from .work import KeyState
 
 __all__ = [
     "MQTT",

@@ -15,15 +15,15 @@ from typing import Any, Self
 from ..core.errors import check_int
 from ..core.stamps import TimeFormat
 from ..evolution import Event
-from . import batches
-from .feed import Feed
-from .keeper import Keeper
-from .learner import check_model
-from .plan import Decoder, Plan
+from .config import Config, Decoder
 from .queries import Queries
-from .recorder import Recorder
-from .sinks import Callback, Sink
-from .work import KeyState, Work
+from .runtime import batches
+from .runtime.adapter import check_model
+from .runtime.coordinator import Coordinator
+from .runtime.work import KeyState, Work
+from .sinks.sink import Callback, Sink
+from .sources.feed import Feed
+from .sources.recorder import Recorder
 
 
 class Processor(Queries):
@@ -120,13 +120,13 @@ class Processor(Queries):
         if isinstance(time, list) and len(time) > 2:
             raise ValueError(f"time must name one field, or one of dates and one of clock times, not {time}")
         date, clock = [*time, None, None][:2] if isinstance(time, list) else (time, None)
-        plan = Plan(blank, key, date, hidden, decoder, labels, outliers, routine, states, keys_in_memory)
-        plan.form, plan.clock_time = TimeFormat.of(time_format, timezone), clock
+        config = Config(blank, key, date, hidden, decoder, labels, outliers, routine, states, keys_in_memory)
+        config.form, config.clock_time = TimeFormat.of(time_format, timezone), clock
         self._recorder = None if record is None else Recorder(record)
         self.left_out = Counter[str]()
-        self._plan, self._on_batch = plan, on_batch
-        self._new_keeper = functools.partial(Keeper, plan, model, state, client)
-        self._kept = None if state is not None else self._new_keeper()
+        self._config, self._on_batch = config, on_batch
+        self._new_coordinator = functools.partial(Coordinator, config, model, state, client)
+        self._kept = None if state is not None else self._new_coordinator()
         self._feeds: list[Feed] = []
         self._states: list[KeyState] = []
         self._in_hand: Event | None = None
@@ -138,7 +138,7 @@ class Processor(Queries):
         if self._exits is not None:
             raise RuntimeError("this processor is already open")
         if self._kept is None or self._kept.durable:
-            self._kept = self._new_keeper()
+            self._kept = self._new_coordinator()
         # Whoever holds the turn has the models. The other lock keeps events in order on their way out.
         self._turn, self._sending, self._ending = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
         self._stopping = self._sinks_failed = False
@@ -158,7 +158,7 @@ class Processor(Queries):
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         exits, self._exits = self._exits, None
         if kind is not None and self._in_hand is not None:  # the caller failed while handling it
-            self._keeper.unseen.appendleft(self._in_hand)
+            self._coordinator.unseen.appendleft(self._in_hand)
         self._in_hand = None
         self.stop()
         async with exits or contextlib.AsyncExitStack() as stack:
@@ -186,22 +186,22 @@ class Processor(Queries):
         An error in the source or a sink is raised here, after the events that came before it.
         """
         async with self if self._exits is None else contextlib.nullcontext():
-            keeper = self._keeper
+            coordinator = self._coordinator
             for earlier in [feed for feed in self._feeds if feed.given is source]:
                 await self._finish(earlier)  # a loop that was left by `break`
             feed = Feed(source, self._capacity, [topic for sink in self._sinks for topic in sink.own_topics])
-            feed.sieve.left_out = self.left_out
+            feed.topic_filter.left_out = self.left_out
             self._feeds.append(feed)
-            keeper.begin(is_broker=feed.broker is not None)
+            coordinator.begin(is_broker=feed.broker is not None)
             try:
                 if self._stopping:
                     feed.mailbox.close()
                 else:
-                    await feed.start(keeper.store if keeper.durable else None)
+                    await feed.start(coordinator.store if coordinator.durable else None)
                 while True:
                     failure = await self._send()
-                    while keeper.unseen:
-                        self._in_hand = keeper.unseen.popleft()
+                    while coordinator.unseen:
+                        self._in_hand = coordinator.unseen.popleft()
                         yield self._in_hand
                     self._in_hand = None
                     if failure is not None:
@@ -226,78 +226,80 @@ class Processor(Queries):
                 await self._finish(feed)
 
     async def _step(self, feed: Feed) -> None:
-        keeper = self._keeper
-        keeper.settle_delivery()
+        coordinator = self._coordinator
+        coordinator.save_delivery()
         if not feed.pending:
             for outage in await feed.wait():
-                keeper.note_outage(*outage)
+                coordinator.note_outage(*outage)
         async with self._turn:
             if feed.finished:
                 return
-            if not keeper.sound:
+            if not coordinator.sound:
                 raise RuntimeError("an earlier error left the models half way through a batch")
             if not feed.pending:
                 feed.collect()
             if feed.pending:
                 await self._learn_next(feed)
-            elif (tick := feed.tick()) is not None and keeper.is_due(keeper.stamped(tick)):
+            elif (tick := feed.tick()) is not None and coordinator.is_due(coordinator.stamped(tick)):
                 await self._learn(self._record(tick), tick)
-            elif keeper.wants_checkpoint():
-                await keeper.checkpoint()
+            elif coordinator.wants_checkpoint():
+                await coordinator.checkpoint()
 
     async def _learn_next(self, feed: Feed) -> None:
-        kind, items = feed.next_items(self._keeper.room)
+        kind, items = feed.next_items(self._coordinator.room)
         if kind in ("outage", "rewind"):  # a recording's own clocks
-            self._keeper.note_outage(*items[0]) if kind == "outage" else self._keeper.rewind(items[0])
+            self._coordinator.note_outage(*items[0]) if kind == "outage" else self._coordinator.rewind(
+                items[0]
+            )
             return
-        work = self._keeper.stamped(feed.as_work(kind, items))
+        work = self._coordinator.stamped(feed.as_work(kind, items))
         if kind == "messages" and not work.items:
             feed.acknowledge(kind, items)
             return
         if kind == "batch":  # an entry that can't be learned would stop every later replay too
-            batches.check(items, key=self._plan.key, time=self._plan.time)
+            batches.check(items, key=self._config.key, time=self._config.time)
         seq = self._record(work)
         feed.acknowledge(kind, items)
         started = perf_counter()
         labels = await self._learn(seq, work)
         if self._may_grow and kind != "batch":
-            feed.pace(len(items) / (perf_counter() - started + 1e-6), self._keeper.crew.size)
+            feed.pace(len(items) / (perf_counter() - started + 1e-6), self._coordinator.executor.size)
         if self._on_batch is not None and labels is not None:
             self._on_batch(items, labels)
 
     def _record(self, work: Work) -> int:
         if self._recorder is not None:
             self._recorder.write(work)
-        return self._keeper.record(work)
+        return self._coordinator.record(work)
 
     async def _learn(self, seq: int, work: Work) -> Any:
-        keeper = self._keeper
-        results = [await keeper.learn(seq, work)]
+        coordinator = self._coordinator
+        results = [await coordinator.learn(seq, work)]
         while True:
-            keeper.settle()
-            if keeper.wants_checkpoint():
-                await keeper.checkpoint()
-            if not keeper.is_behind:
+            coordinator.save_progress()
+            if coordinator.wants_checkpoint():
+                await coordinator.checkpoint()
+            if not coordinator.is_behind:
                 break
-            tick = keeper.stamped(Work("tick", [], work.time, work.live, idle=work.idle))
-            results.append(await keeper.learn(keeper.record(tick), tick))
+            tick = coordinator.stamped(Work("tick", [], work.time, work.live, idle=work.idle))
+            results.append(await coordinator.learn(coordinator.record(tick), tick))
         self._states += [state for result in results for state in result.states]
         return results[0].labels
 
     async def _send(self) -> Exception | None:
         """Give every sink the new events. If one fails, they are kept, and its error is returned."""
-        keeper, failure = self._keeper, None
+        coordinator, failure = self._coordinator, None
         async with self._sending:
-            if self._sinks_failed or not (keeper.unsent or self._states):
+            if self._sinks_failed or not (coordinator.unsent or self._states):
                 return None
-            events, states, self._states = keeper.unsent[:], self._states, []
+            events, states, self._states = coordinator.unsent[:], self._states, []
             for sink in self._sinks:
                 try:
                     await sink.send(events, states)
                 except Exception as error:
                     failure, self._sinks_failed = failure or error, True
             if failure is None:
-                del keeper.unsent[: len(events)]
+                del coordinator.unsent[: len(events)]
         return failure
 
     async def _finish(self, feed: Feed) -> None:
@@ -310,10 +312,10 @@ class Processor(Queries):
                 await feed.stop_filling()
                 async with self._turn:
                     feed.collect()
-                    while feed.pending and self._keeper.sound:
+                    while feed.pending and self._coordinator.sound:
                         await self._learn_next(feed)
-                    if self._keeper.journalled and self._keeper.sound:
-                        await self._keeper.checkpoint()
+                    if self._coordinator.journalled and self._coordinator.sound:
+                        await self._coordinator.checkpoint()
             finally:
                 self._feeds = [other for other in self._feeds if other is not feed]
                 await feed.close()

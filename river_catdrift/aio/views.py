@@ -10,14 +10,14 @@ from ..core.errors import StateError
 from ..core.stamps import TimeFormat
 from ..evolution import Cluster, Silent
 from ..io.store import Store
-from .fields import as_key
-from .fleet import Fleet
-from .keeper import Progress
-from .member import Member
-from .plan import Plan
-from .sinks import identified
-from .table import Table
-from .work import Work
+from .config import Config
+from .runtime.coordinator import Progress
+from .runtime.fields import as_key
+from .runtime.partition import Partition
+from .runtime.records import Records
+from .runtime.task import Task
+from .runtime.work import Work
+from .sinks.sink import identified
 
 
 class Clusters(dict[int, Cluster]):
@@ -32,7 +32,7 @@ class Models(Mapping[Hashable, Any]):
     """Models by key. One that is on disk is read each time that it is asked for, so memory stays flat."""
 
     def __init__(
-        self, keys: Callable[[], Iterable[Hashable]], find: Callable[[Hashable], Member | None]
+        self, keys: Callable[[], Iterable[Hashable]], find: Callable[[Hashable], Task | None]
     ) -> None:
         self._keys, self._find = keys, find
 
@@ -43,26 +43,26 @@ class Models(Mapping[Hashable, Any]):
         return len(set(self._keys()))
 
     def __getitem__(self, key: Hashable) -> Any:
-        member = self.member(key)
-        member.stamp()
-        return member.learner.model
+        task = self.task(key)
+        task.stamp()
+        return task.adapter.model
 
-    def member(self, key: Hashable) -> Member:
-        member = self._find(None if key is None else as_key("key", key))
-        if member is None:
+    def task(self, key: Hashable) -> Task:
+        task = self._find(None if key is None else as_key("key", key))
+        if task is None:
             raise KeyError("there is a model per key, so name one of keys()" if key is None else key)
-        return member
+        return task
 
     def clusters(self, key: Hashable) -> Clusters:
-        return Clusters(self.member(key).learner.clusters())
+        return Clusters(self.task(key).adapter.clusters())
 
     def silences(self) -> list[Silent]:
         """A `Silent` event for each key that is silent now."""
-        return [event for key in self if (event := self.member(key).silence()) is not None]
+        return [event for key in self if (event := self.task(key).silence()) is not None]
 
     def predict(self, key: Hashable, x: Any) -> int:
-        member = self._find(key)
-        return -1 if member is None else member.learner.predict(x)
+        task = self._find(key)
+        return -1 if task is None else task.adapter.predict(x)
 
 
 class StoredModels(Models):
@@ -87,26 +87,28 @@ class StoredModels(Models):
         self.progress = Progress(**self._store.note("progress", {}))
         form = TimeFormat(*self._record.get("times", ()))
         self.timezone = form.zone
-        self._plan = Plan(self._store.note("blank"), **self._record["fields"], form=form)
+        self._config = Config(self._store.note("blank"), **self._record["fields"], form=form)
         # Without the user's decoder, the last snapshots are all that we can read.
         self._journal = [] if self._record["own_decoder"] else [entry for _, entry in self._store.journal()]
         newest = [key for entry in self._journal for key in self._keys_in(Work.from_bytes(entry))]
         keys = dict.fromkeys([*reversed(newest), *self._store.keys()])
-        self._fleet, self._behind = Fleet(self._plan, self._store.load), set(keys)
+        self._fleet, self._behind = Partition(self._config, self._store.load), set(keys)
         super().__init__(lambda: keys, self._up_to_date)
 
     def _keys_in(self, work: Work) -> Iterable[Hashable]:
-        return () if work.kind in ("tick", "rejected") else Table(self._plan, work, lambda key: {}).groups()
+        return (
+            () if work.kind in ("tick", "rejected") else Records(self._config, work, lambda key: {}).groups()
+        )
 
     def prepare(self, keys: Iterable[Hashable]) -> None:
         """Replay the journal for these keys alone, which is quicker if only a few will be looked at."""
         wanted = self._behind.intersection(keys)
-        fleet = Fleet(self._plan, self._store.load)
-        fleet.replay(self._journal, None if wanted == self._behind else wanted)
-        self._fleet.members |= fleet.members
+        partition = Partition(self._config, self._store.load)
+        partition.replay(self._journal, None if wanted == self._behind else wanted)
+        self._fleet.tasks |= partition.tasks
         self._behind -= wanted
 
-    def _up_to_date(self, key: Hashable) -> Member | None:
+    def _up_to_date(self, key: Hashable) -> Task | None:
         if key in self._behind:
             self.prepare(self._behind)
         return self._fleet.find(key)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import aio
-from ..aio.work import moment
+from ..aio.runtime.work import moment
 from ..core.errors import import_extra
 from ..evolution import Cluster, Labelled
 from ..evolution.wording import jsonable
@@ -146,8 +146,8 @@ def status(folder: Path, key: str | None = None) -> None:
         if key is not None and not shown:
             raise ValueError(f"{folder} has no key {key!r}. It has {', '.join(map(repr, keys[:5]))}.")
         stored.prepare(shown)
-        members = [stored.member(each) for each in shown]
-        clusters: dict[Hashable, dict[int, Cluster]] = {m.key: m.learner.clusters() for m in members}
+        tasks = [stored.task(each) for each in shown]
+        clusters: dict[Hashable, dict[int, Cluster]] = {m.key: m.adapter.clusters() for m in tasks}
         recent = {
             kind: [e for e in stored.recent(kind) if key is None or str(e["key"]) == key][-_EVENTS_SHOWN:]
             for kind in ("drift", "recovered", "silent", "rejected")
@@ -163,7 +163,7 @@ def status(folder: Path, key: str | None = None) -> None:
                     "drifts": progress.drifts,
                     "keys": len(keys),
                     "updated": updated,
-                    "states": [jsonable(member.state()._asdict()) for member in members],
+                    "states": [jsonable(task.state()._asdict()) for task in tasks],
                     "clusters": [
                         {"key": k, **c.to_dict()} for k, found in clusters.items() for c in found.values()
                     ],
@@ -177,7 +177,7 @@ def status(folder: Path, key: str | None = None) -> None:
             f"{', '.join(counts)}." + (f" Last active {updated:%Y-%m-%d %H:%M:%S %Z}." if updated else "")
         )
         output.clusters(clusters)
-        if silent := [str(member.key or "the feed") for member in members if member.rhythm.silent]:
+        if silent := [str(task.key or "the feed") for task in tasks if task.rhythm.silent]:
             output.note(f"Silent now: {', '.join(silent)}.")
         changes = sorted(recent["drift"] + recent["recovered"], key=lambda e: (e["time"], e["row"]))
         for title, events in (

@@ -42,14 +42,14 @@ class Snapshot(NamedTuple):
     state: bytes
 
 
-def freeze(item: object, level: int = 1) -> bytes:
+def to_blob(item: object, level: int = 1) -> bytes:
     """Pickle into a zlib stream, whose checksum reveals damage that SQLite doesn't look for."""
     return zlib.compress(pickle.dumps(item, 5), level)
 
 
-def thaw(frozen: bytes) -> Any:
+def from_blob(blob: bytes) -> Any:
     try:
-        return pickle.loads(zlib.decompress(frozen))
+        return pickle.loads(zlib.decompress(blob))
     except (zlib.error, TypeError) as error:
         raise StateError(f"the store is damaged ({error}). Restore a backup, or use a new folder") from error
     except (ImportError, AttributeError) as error:
@@ -114,9 +114,9 @@ class Store:
         # Checked through a connection that can't write, to leave a store that we refuse as it is.
         if (verdict := self._open_to_read(folder).execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
-        for (frozen,) in self._query(_EVERY_BLOB):
+        for (blob,) in self._query(_EVERY_BLOB):
             try:
-                zlib.decompress(frozen)
+                zlib.decompress(blob)
             except (zlib.error, TypeError) as error:
                 raise sqlite3.DatabaseError(str(error)) from error
         self._connect((folder / FILE).resolve().as_uri()).executescript(
@@ -172,7 +172,7 @@ class Store:
 
     def note(self, name: str, default: Any = None) -> Any:
         found = list(self._query("SELECT value FROM notes WHERE name = ?", name))
-        return thaw(found[0][0]) if found else default
+        return from_blob(found[0][0]) if found else default
 
     def mark_format(self) -> None:
         """Keep earlier versions out, before anything is written that they can't read."""
@@ -180,7 +180,7 @@ class Store:
         self._db.execute(f"PRAGMA user_version = {FORMAT}")
 
     def set_notes(self, **notes: object) -> None:
-        self._write("REPLACE INTO notes VALUES (?, ?)", [(name, freeze(v, 0)) for name, v in notes.items()])
+        self._write("REPLACE INTO notes VALUES (?, ?)", [(name, to_blob(v, 0)) for name, v in notes.items()])
 
     def append(self, entries: Iterable[tuple[int, bytes]]) -> None:
         self._write("INSERT INTO journal VALUES (?, ?)", entries)

@@ -172,7 +172,7 @@ async def test_the_store_stays_small(run, stream, tmp_path):
 
 
 async def test_past_the_limit_the_keys_that_were_silent_longest_are_forgotten(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("river_catdrift.aio.keeper.MAX_KEYS", 3)
+    monkeypatch.setattr("river_catdrift.aio.runtime.coordinator.MAX_KEYS", 3)
     await run(
         mddl(), [[{"k": n}] for n in range(8)], key="k", state=tmp_path, keys_in_memory=1, mailbox_size=1
     )

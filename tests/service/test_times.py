@@ -11,9 +11,9 @@ import polars as pl
 import pytest
 
 from river_catdrift import aio, cluster, compose, drift, io
-from river_catdrift.aio.fleet import Fleet
-from river_catdrift.aio.plan import Plan
-from river_catdrift.aio.work import Work
+from river_catdrift.aio.config import Config
+from river_catdrift.aio.runtime.partition import Partition
+from river_catdrift.aio.runtime.work import Work
 from river_catdrift.cli import main
 
 MONDAY = 1772409600
@@ -130,12 +130,14 @@ class Listener(drift.CatDrift):
 
 def heard(*batches, live=True):
     """The times that a model gets for batches of messages, each given as arrival times and the outages so far."""
-    fleet = Fleet(Plan(Listener()), lambda key: None)
+    partition = Partition(Config(Listener()), lambda key: None)
     for arrivals, outages in batches:
         items = [("door", b'{"open": 1}', False, MONDAY + arrival) for arrival in arrivals]
         spans = tuple((MONDAY + start, MONDAY + end) for start, end in outages)
-        fleet.apply(Work.from_bytes(Work("messages", items, items[-1][3], live, outages=spans).to_bytes()))
-    return fleet.members[None].learner.model.times
+        partition.apply(
+            Work.from_bytes(Work("messages", items, items[-1][3], live, outages=spans).to_bytes())
+        )
+    return partition.tasks[None].adapter.model.times
 
 
 BEAT = [60 * minute + 0.7 for minute in range(20)]

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ..evolution.wording import jsonable
-from ..io import payloads
-from .plan import log
+from ...evolution.wording import jsonable
+from ...io import payloads
+from ..config import log
 
 
 class Message(NamedTuple):
@@ -56,7 +56,7 @@ def filter_pattern(topic_filter: str) -> str:
     return pattern if levels[-1] != "#" else f"{pattern}(/.*)?" if len(levels) > 1 else ".*"
 
 
-class Sieve:
+class TopicFilter:
     """Tells data from the rest. What a subscription `named` outright is data, unless it is ours."""
 
     def __init__(self, own: Iterable[str], excluded: Iterable[str] = (), named: Iterable[str] = ()) -> None:

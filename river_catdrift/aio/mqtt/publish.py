@@ -10,11 +10,11 @@ import urllib.parse
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from ..evolution import Event
-from ..evolution.wording import jsonable
+from ...evolution import Event
+from ...evolution.wording import jsonable
+from ..runtime.work import KeyState
+from ..sinks.sink import Sink, as_json
 from .broker import Broker, BrokerError, Connection
-from .sinks import Sink, as_json
-from .work import KeyState
 
 _AT_ONCE = 200
 _PATIENCE_WHEN_STOPPING = 5  # seconds

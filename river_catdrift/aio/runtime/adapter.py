@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from river import base, compose
 
-from ..base import Clusterer, Detector, Model
-from ..compose.extras import accepted
-from ..compose.parts import parts
-from ..core.errors import RowError
-from ..core.frames import as_rows
-from ..core.table import FEWEST_ROWS
-from ..evolution import Cluster, Event
+from ...base import Clusterer, Detector, Model
+from ...compose.extras import accepted
+from ...compose.parts import parts
+from ...core.errors import RowError
+from ...core.frames import as_rows
+from ...core.table import FEWEST_ROWS
+from ...evolution import Cluster, Event
 from . import batches
 from .work import REJECTED
 
@@ -51,7 +51,7 @@ def _last_step(model: object) -> object:
     return list(model.steps.values())[-1] if isinstance(model, compose.Pipeline) else model
 
 
-class Lesson(NamedTuple):
+class Outcome(NamedTuple):
     """Each row's label, and the events and the reasons for rejection, each with its row's index."""
 
     labels: NDArray[np.int64]
@@ -59,7 +59,7 @@ class Lesson(NamedTuple):
     rejections: list[tuple[int, str]]
 
 
-class Learner:
+class Adapter:
     """A model, with `ours`: the models of this package that it is or holds."""
 
     def __init__(self, model: Any) -> None:
@@ -79,30 +79,30 @@ class Learner:
     def clusters(self) -> dict[int, Cluster]:
         return self.ours[-1].clusters if self.ours else {}
 
-    def learn(self, batch: Any, times: list[float] | None) -> Lesson:
+    def learn(self, batch: Any, times: list[float] | None) -> Outcome:
         """Predict, then learn, each row. A bad row is left out and its neighbours are learned."""
-        lesson = Lesson(np.full(batches.size(batch), -1, np.int64), [], [])
-        self._learn(batch, times if self.ours else None, 0, lesson)
-        return lesson
+        outcome = Outcome(np.full(batches.size(batch), -1, np.int64), [], [])
+        self._learn(batch, times if self.ours else None, 0, outcome)
+        return outcome
 
-    def _learn(self, batch: Any, times: list[float] | None, start: int, lesson: Lesson) -> None:
+    def _learn(self, batch: Any, times: list[float] | None, start: int, outcome: Outcome) -> None:
         model, size = self.model, batches.size(batch)
         if size < FEWEST_ROWS or not isinstance(model, Clusterer | Detector):
-            self._learn_rows(as_rows(batch), times, start, lesson)
+            self._learn_rows(as_rows(batch), times, start, outcome)
             return
         first, t = model.n_rows, None if times is None else np.array(times[start : start + size])
         try:
             if isinstance(model, Clusterer):
-                lesson.labels[start : start + size] = model.predict_learn_many(batch, t)
+                outcome.labels[start : start + size] = model.predict_learn_many(batch, t)
             else:
                 model.update_many(batch, t)
         except RowError:  # nothing was learned, so halving finds the bad rows
-            self._learn(batches.take(batch, slice(size // 2)), times, start, lesson)
-            self._learn(batches.take(batch, slice(size // 2, size)), times, start + size // 2, lesson)
+            self._learn(batches.take(batch, slice(size // 2)), times, start, outcome)
+            self._learn(batches.take(batch, slice(size // 2, size)), times, start + size // 2, outcome)
         else:
-            lesson.events.extend((start + min(max(e.row - first, 0), size - 1), e) for e in model.events)
+            outcome.events.extend((start + min(max(e.row - first, 0), size - 1), e) for e in model.events)
 
-    def _learn_rows(self, rows: list[Any], times: list[float] | None, start: int, lesson: Lesson) -> None:
+    def _learn_rows(self, rows: list[Any], times: list[float] | None, start: int, outcome: Outcome) -> None:
         model = self.model
         learn = model.update if isinstance(model, Detector) else model.learn_one
         times = times if times and accepted(learn, {"t": None}) else None
@@ -117,9 +117,9 @@ class Learner:
             except bad_row as error:
                 label = REJECTED
                 reason = str(error) if isinstance(error, RowError) else f"{type(error).__name__}: {error}"
-                lesson.rejections.append((index, reason))
-            lesson.labels[index] = label
+                outcome.rejections.append((index, reason))
+            outcome.labels[index] = label
             for step, engine in enumerate(engines):
                 if engine.events and engine.events is not seen[step]:
                     seen[step] = engine.events
-                    lesson.events.extend((index, event) for event in engine.events)
+                    outcome.events.extend((index, event) for event in engine.events)

@@ -11,14 +11,14 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from ..core.errors import check_int
-from ..io.payloads import MAX_PAYLOAD_BYTES
-from ..io.store import Store
+from ...core.errors import check_int
+from ...io.payloads import MAX_PAYLOAD_BYTES
+from ...io.store import Store
+from ..config import log
+from ..sources.feed import Source
+from ..sources.mailbox import Mailbox
+from ..sources.messages import Message, filter_pattern
 from .broker import Broker, BrokerError, Connection
-from .feed import Source
-from .mailbox import Mailbox
-from .messages import Message, filter_pattern
-from .plan import log
 
 _FAREWELL_SECONDS = 5
 _FLUSH_SECONDS = 0.1

@@ -1,4 +1,4 @@
-"""The crew on Dask: a fleet per worker. The store stays here, so workers need no shared disk."""
+"""The executor on Dask: a partition per worker. The store stays here, so workers need no shared disk."""
 
 from __future__ import annotations
 
@@ -14,16 +14,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core.errors import import_extra
-from ..io.store import Snapshot, Store
-from . import batches, fields
-from .fleet import Fleet
-from .footprint import FEWEST_KEYS
-from .member import Member
-from .plan import Plan, log
-from .shard import Lost, serve
-from .table import routes
-from .work import REJECTED, Outage, Result, Work
+from ...core.errors import import_extra
+from ...io.store import Snapshot, Store
+from ..config import Config, log
+from ..runtime import batches, fields
+from ..runtime.memory import FEWEST_KEYS
+from ..runtime.partition import Partition
+from ..runtime.records import routes
+from ..runtime.task import Task
+from ..runtime.work import REJECTED, Outage, Result, Work
+from .worker import Lost, serve
 
 T = TypeVar("T")
 _WAIT_FOR_WORKERS = 60  # seconds
@@ -42,15 +42,15 @@ class _Shard:
     limit: int = FEWEST_KEYS
 
 
-class DaskCrew:
+class DaskExecutor:
     """Workers learn their parts of one piece of work side by side, and all finish it before the next."""
 
-    def __init__(self, plan: Plan, store: Store, client: Any) -> None:
+    def __init__(self, config: Config, store: Store, client: Any) -> None:
         self._distributed = import_extra("distributed", "dask")
         self._dumps = import_extra("cloudpickle", "dask").dumps
         if not isinstance(client, self._distributed.Client):
             raise TypeError(f"client must be a dask.distributed.Client, not {client!r}")
-        self.plan, self.store, self.client = plan, store, client
+        self.config, self.store, self.client = config, store, client
         self._shards: list[_Shard] = []
         self._homes: dict[Hashable, _Shard] = {}
         self._seq = 0
@@ -74,16 +74,16 @@ class DaskCrew:
     def size(self) -> int:
         return max((len(shard.keys) for shard in self._shards), default=0)
 
-    def find(self, key: Hashable) -> Member | None:
+    def find(self, key: Hashable) -> Task | None:
         # From the store, because the caller doesn't await and so can't wait for a worker.
-        fleet = Fleet(self.plan, self.store.load)
+        partition = Partition(self.config, self.store.load)
         if key in self._homes:
-            fleet.replay((entry for _, entry in self.store.journal()), {key})
-        return fleet.find(key)
+            partition.replay((entry for _, entry in self.store.journal()), {key})
+        return partition.find(key)
 
     async def predict(self, key: Hashable, x: Any) -> int:
         if key not in self._homes:
-            return Fleet(self.plan, self.store.load).predict(key, x)
+            return Partition(self.config, self.store.load).predict(key, x)
         return int(await self._call(self._homes[key], "predict", key, x))
 
     async def apply(self, work: Work, seq: int) -> Result:
@@ -109,8 +109,8 @@ class DaskCrew:
 
     async def _routes(self, work: Work) -> dict[Hashable, list[int]]:
         """The positions in the work that each key needs."""
-        if work.kind != "messages" or fields.topic_key(self.plan.key, False) is not None:
-            return routes(self.plan, work)
+        if work.kind != "messages" or fields.topic_key(self.config.key, False) is not None:
+            return routes(self.config, work)
         # The key is inside the payload, and decoding is the workers' job.
         spans = [span.tolist() for span in np.array_split(np.arange(len(work.items)), len(self._shards))]
         found = await _all(self._call(s, "routes", work.part(span)) for s, span in zip(self._shards, spans))
@@ -181,7 +181,7 @@ class DaskCrew:
         await _all(self._dismiss(shard) for shard in self._shards)
 
     async def _call(self, shard: _Shard, method: str, *arguments: Any, bring: Iterable[Hashable] = ()) -> Any:
-        """Call a shard's fleet, on another worker and from the store if its own has died."""
+        """Call a shard's partition, on another worker and from the store if its own has died."""
         for _ in range(_ATTEMPTS):
             try:
                 if not shard.ready:
@@ -205,7 +205,7 @@ class DaskCrew:
         current = [journal[self._seq]] if self._seq in journal and before not in ("routes", "apply") else []
         done, unswept = (done, current) if before == "sweep" else (done + current, [])
         shard.name = uuid.uuid4().hex
-        await self._send(shard, "restore", (self.plan, shard.keys, done, unswept), shard.keys)
+        await self._send(shard, "restore", (self.config, shard.keys, done, unswept), shard.keys)
         shard.ready = True
 
     async def _send(

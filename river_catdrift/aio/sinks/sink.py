@@ -11,8 +11,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import IO, Any
 
-from ..evolution import Event
-from .work import KeyState
+from ...evolution import Event
+from ..runtime.work import KeyState
 
 
 def identified(event: dict[str, Any]) -> dict[str, Any]:

@@ -7,9 +7,9 @@ import os
 from pathlib import Path
 from typing import IO
 
-from ..io import payloads
-from ..io.files.recording import TICK, Recorded, as_line
-from .work import Work
+from ...io import payloads
+from ...io.files.recording import TICK, Recorded, as_line
+from ..runtime.work import Work
 
 
 class Recorder:

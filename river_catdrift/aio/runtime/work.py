@@ -13,11 +13,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import state
-from ..core.frames import as_frame, as_rows
-from ..evolution import Event, Rejected
-from ..io import Columns
-from ..io.store import freeze, thaw
+from ...core import state
+from ...core.frames import as_frame, as_rows
+from ...evolution import Event, Rejected
+from ...io import Columns
+from ...io.store import from_blob, to_blob
 from .batches import take
 
 REJECTED = -2
@@ -79,14 +79,14 @@ class Work:
         else:
             fields["items"] = as_rows(self.items)
         try:
-            return freeze(fields, 0)
+            return to_blob(fields, 0)
         except _PICKLING_ERRORS:
             fields["items"] = self.items = [_storable(row) for row in as_rows(self.items)]
-            return freeze(fields, 0)
+            return to_blob(fields, 0)
 
     @classmethod
     def from_bytes(cls, entry: bytes) -> Work:
-        work = cls(**thaw(entry))
+        work = cls(**from_blob(entry))
         work.items = state.unpack(work.items) if work.kind == "rejected" else as_rows(work.items)
         return work
 

@@ -11,8 +11,8 @@ from collections import deque
 from collections.abc import AsyncIterable, Iterable, Mapping
 from typing import Any
 
-from ..io import Columns, Messages, Rows
-from .batches import is_batch, size
+from ...io import Columns, Messages, Rows
+from ..runtime.batches import is_batch, size
 from .messages import Message, as_message
 
 _FLAT = frozenset({str, int, float, bool, type(None)})

@@ -9,14 +9,14 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
-from ..cluster import CatStream
-from ..core.errors import RowError
-from ..core.stamps import TimeFormat, joined
-from ..drift import CatDrift
-from ..evolution import Rejected
-from ..io import payloads
+from ...cluster import CatStream
+from ...core.errors import RowError
+from ...core.stamps import TimeFormat, joined
+from ...drift import CatDrift
+from ...evolution import Rejected
+from ...io import payloads
+from ..config import Config
 from . import batches, fields
-from .plan import Plan
 from .work import Work, moment
 
 SAMPLE = 1000  # how much of a rejected input is kept
@@ -24,7 +24,7 @@ SAMPLE = 1000  # how much of a rejected input is kept
 Latest = Callable[[Hashable], dict[str, Any]]
 
 
-class Table:
+class Records:
     """The usable rows of some work. `latest` gives a key's latest bare values, which decoding updates.
 
     Attributes
@@ -34,15 +34,15 @@ class Table:
     positions
         Each row's position in the work.
     keys, times
-        One per row, or None if the plan has none. A missing time is NaN.
+        One per row, or None if the config has none. A missing time is NaN.
     measured
         The times that payloads gave their rows by themselves, as SenML does, or None if none did.
     rejected
         What couldn't become a row, with its position.
     """
 
-    def __init__(self, plan: Plan, work: Work, latest: Latest) -> None:
-        self.plan, self.work = plan, work
+    def __init__(self, config: Config, work: Work, latest: Latest) -> None:
+        self.config, self.work = config, work
         self.rows: Any = work.items
         self.positions: list[int] | range = range(batches.size(work.items))
         self.keys: list[Hashable] | None = None
@@ -53,9 +53,9 @@ class Table:
             self._decode(latest)
         elif isinstance(self.rows, list) and not {dict}.issuperset(map(type, self.rows)):
             self._convert(self.rows, _as_row)
-        if plan.key is not None and self.keys is None:
+        if config.key is not None and self.keys is None:
             self.keys = self._read_keys()
-        if plan.time is not None:
+        if config.time is not None:
             self.times = self._read_times()
         if work.kind == "messages" and payloads.TimedRow in set(map(type, self.rows)):
             arrivals = [work.items[position][3] if work.live else math.nan for position in self.positions]
@@ -66,11 +66,11 @@ class Table:
             self.rows = list(map(dict, self.rows))
 
     def _read_times(self) -> list[float]:
-        name, form, work = self.plan.time, self.plan.form, self.work
-        is_plain = form == TimeFormat() and self.plan.clock_time is None
+        name, form, work = self.config.time, self.config.form, self.work
+        is_plain = form == TimeFormat() and self.config.clock_time is None
         values = batches.column(self.rows, name, "time", as_seconds=is_plain)
-        if self.plan.clock_time is not None:
-            values = list(map(joined, values, batches.column(self.rows, self.plan.clock_time, "time")))
+        if self.config.clock_time is not None:
+            values = list(map(joined, values, batches.column(self.rows, self.config.clock_time, "time")))
         if work.kind != "messages":
             return self._convert(values, lambda value: fields.as_seconds(name, value, form))
         arrivals = [work.items[position][3] if work.live else math.nan for position in self.positions]
@@ -99,9 +99,9 @@ class Table:
         self.rejected.append((position, dataclasses.replace(self.rejection(position, str(error)), key=key)))
 
     def _decode(self, latest: Latest) -> None:
-        decoder = self.plan.decoder
-        key_of = fields.topic_key(self.plan.key, decoder is not None)
-        spelled = isinstance(self.plan.blank, CatStream | CatDrift)
+        decoder = self.config.decoder
+        key_of = fields.topic_key(self.config.key, decoder is not None)
+        spelled = isinstance(self.config.blank, CatStream | CatDrift)
         rows: list[Any] = []
         positions: list[int] = []
         keys: list[Hashable] = []
@@ -128,15 +128,15 @@ class Table:
                 positions.append(position)
                 keys.append(key)
         self.rows, self.positions = rows, positions
-        if key_of and self.plan.key is not None:
+        if key_of and self.config.key is not None:
             self.keys = keys
 
     def _read_keys(self) -> list[Hashable]:
-        values = batches.column(self.rows, self.plan.key, "key")
+        values = batches.column(self.rows, self.config.key, "key")
         kinds = set(map(type, values))
         if kinds == {int} or (kinds == {str} and max(map(len, values)) <= fields.MAX_KEY_CHARACTERS):
             return values
-        return self._convert(values, lambda value: fields.as_key(self.plan.key, value))
+        return self._convert(values, lambda value: fields.as_key(self.config.key, value))
 
     def _convert(self, values: list[Any], convert: Callable[[Any], Any]) -> list[Any]:
         """Convert one value per row, and drop the rows for which that fails."""
@@ -154,10 +154,10 @@ class Table:
         return converted
 
 
-def routes(plan: Plan, work: Work) -> dict[Hashable, list[int]]:
+def routes(config: Config, work: Work) -> dict[Hashable, list[int]]:
     """The positions in the work that belong to each key. What has no key belongs to None."""
     found = defaultdict(list)
-    key_of = fields.topic_key(plan.key, plan.decoder is not None)
+    key_of = fields.topic_key(config.key, config.decoder is not None)
     if work.kind == "messages" and key_of is not None:
         for position, (topic, payload, _, _) in enumerate(work.items):
             try:
@@ -165,8 +165,11 @@ def routes(plan: Plan, work: Work) -> dict[Hashable, list[int]]:
             except RowError:
                 found[None].append(position)
         return found
-    table = Table(dataclasses.replace(plan, time=None), work, lambda key: {})
-    for position, key in [*zip(table.positions, table.keys or ()), *((p, None) for p, _ in table.rejected)]:
+    records = Records(dataclasses.replace(config, time=None), work, lambda key: {})
+    for position, key in [
+        *zip(records.positions, records.keys or ()),
+        *((p, None) for p, _ in records.rejected),
+    ]:
         found[key].append(position)
     return found
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..base import Model
-from ..core import format1, state
+from ...base import Model
+from ...core import format1, state
 
 
-def migrate_member(stored: dict[str, Any], models: list[Model[Any]]) -> dict[str, Any]:
+def migrate_task(stored: dict[str, Any], models: list[Model[Any]]) -> dict[str, Any]:
     """The key's own fields. Its routines go to those of its `models` that watch them."""
-    from ..methods.catstream.engine import CatStreamEngine
-    from ..methods.catstream.lasting import add_habits
+    from ...methods.catstream.engine import CatStreamEngine
+    from ...methods.catstream.lasting import add_habits
 
     state.require(stored, ["habits"], "snapshot")
     state.require(stored["habits"][1], ["habits"], "part 'habits'")

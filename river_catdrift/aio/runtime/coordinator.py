@@ -9,18 +9,18 @@ import time
 from collections import deque
 from typing import Any
 
-from ..core import state
-from ..core.errors import StateError
-from ..evolution import Drift, Event, Recovered, Rejected, Silent
-from ..evolution.zones import in_zone
-from ..io.payloads import BINARY
-from ..io.store import RECENT_EVENTS, Store
-from .alarms import Alarms
-from .crew import Crew, LocalCrew
-from .fleet import IDLE_SECONDS
-from .footprint import FEWEST_KEYS
+from ...core import state
+from ...core.errors import StateError
+from ...evolution import Drift, Event, Recovered, Rejected, Silent
+from ...evolution.zones import in_zone
+from ...io.payloads import BINARY
+from ...io.store import RECENT_EVENTS, Store
+from ..config import Config, log
+from ..executors.local import Executor, LocalExecutor
 from .handover import Unmatched
-from .plan import Plan, log
+from .memory import FEWEST_KEYS
+from .partition import IDLE_SECONDS
+from .timers import Timers
 from .work import Outage, Result, Work, moment
 
 MAX_JOURNAL_BYTES = 256 << 20
@@ -46,7 +46,7 @@ class Progress:
     handover: float = 0.0  # when a feed last took over from a history
 
 
-class Keeper:
+class Coordinator:
     """Keeps the models, the counts and the undelivered events in step with the store.
 
     Attributes
@@ -57,20 +57,22 @@ class Keeper:
         False while an entry is half learned. A snapshot taken then would be wrong.
     """
 
-    def __init__(self, plan: Plan, model: Any, folder: str | os.PathLike[str] | None, client: Any) -> None:
-        self.plan = plan
+    def __init__(
+        self, config: Config, model: Any, folder: str | os.PathLike[str] | None, client: Any
+    ) -> None:
+        self.config = config
         self.durable = folder is not None
         self.journalled = self.durable or client is not None  # a worker's keys are rebuilt from the journal
-        why_not = plan.why_unstorable()
+        why_not = config.why_unstorable()
         if why_not and self.journalled:
             raise StateError(f"this model can't be stored, because it can't be pickled: {why_not}")
-        self.storable = why_not is None and (self.journalled or plan.key is not None)
+        self.storable = why_not is None and (self.journalled or config.key is not None)
         self.store = Store(folder)
         try:
-            self._is_rekeyed = self.durable and plan.settle_in(self.store)
+            self._is_rekeyed = self.durable and config.record_in(self.store)
             self.progress = Progress(**self.store.note("progress", {}))
             unsent, unseen = state.unpack(self.store.note("outbox", [[], []]))
-            self.crew = self._hire(model, client)
+            self.executor = self._new_executor(model, client)
         except BaseException:
             self.store.close()
             raise
@@ -82,20 +84,20 @@ class Keeper:
         self._recent: list[Event] = []
         self._binary_topics: set[str | None] = set()
         self._unmatched: Unmatched | None = None
-        self._alarms = Alarms(self.store.timers())
-        self._has_spilled = plan.key is not None and self.progress.seq > 0
+        self._timers = Timers(self.store.timers())
+        self._has_spilled = config.key is not None and self.progress.seq > 0
         self._stored_since_count = MAX_KEYS
         self._journal_bytes, self._busy, self._saving_took, self._saved_at = 0, 0.0, 0.0, time.monotonic()
 
-    def _hire(self, model: Any, client: Any) -> Crew:
+    def _new_executor(self, model: Any, client: Any) -> Executor:
         if client is not None:
-            from .workers import DaskCrew
+            from ..executors.dask import DaskExecutor
 
-            return DaskCrew(self.plan, self.store, client)
-        crew = LocalCrew(self.plan, self.store)
-        if self.plan.key is None:
-            crew.adopt(model)
-        return crew
+            return DaskExecutor(self.config, self.store, client)
+        executor = LocalExecutor(self.config, self.store)
+        if self.config.key is None:
+            executor.adopt(model)
+        return executor
 
     async def resume(self) -> None:
         """Replay the journal. Only entries that a crash kept from being counted are counted and reported."""
@@ -117,11 +119,11 @@ class Keeper:
         if self.durable and progress.rows and (self._is_rekeyed or (is_broker and progress.is_history)):
             if is_broker:
                 self.note_outage(progress.clock if progress.clock > -math.inf else progress.time, now)
-            progress.handover, self._is_rekeyed, self._alarms = now, False, Alarms({})
+            progress.handover, self._is_rekeyed, self._timers = now, False, Timers({})
             with self.store.transaction(sync=False):
                 self.store.stop_timers()  # a key that never comes was misnamed, more likely than silent
         progress.is_history = not is_broker
-        if self.plan.time is None:
+        if self.config.time is None:
             progress.clock = -math.inf
         if progress.handover and (is_broker or progress.handover == now):
             self._unmatched = Unmatched(self.store, progress.handover, now)
@@ -140,18 +142,18 @@ class Keeper:
         return work
 
     def is_due(self, tick: Work) -> bool:
-        return min(self.crew.next_due, self._alarms.next_due) <= tick.now(-math.inf)
+        return min(self.executor.next_due, self._timers.next_due) <= tick.now(-math.inf)
 
     @property
     def is_behind(self) -> bool:
         """Whether more stored keys fell due than could be brought back at once."""
-        return self._alarms.next_due <= self.progress.swept
+        return self._timers.next_due <= self.progress.swept
 
     @property
     def room(self) -> int | None:
         """How many keys one piece of work may bring back or let grow, or None if memory is no concern."""
-        is_crowded = self._has_spilled or self.crew.size > max(FEWEST_KEYS, self.crew.limit // 4)
-        return max(FEWEST_KEYS, self.crew.limit // 8) if is_crowded else None
+        is_crowded = self._has_spilled or self.executor.size > max(FEWEST_KEYS, self.executor.limit // 4)
+        return max(FEWEST_KEYS, self.executor.limit // 8) if is_crowded else None
 
     def record(self, work: Work) -> int:
         """Put work on disk, if there is a journal, and return its number."""
@@ -173,10 +175,10 @@ class Keeper:
         progress.drifts += result.drifts
         progress.rejected += sum(isinstance(event, Rejected) for event in events)
         progress.clock, progress.swept = max(work.clock, result.newest), work.now(result.newest)
-        events = [in_zone(event, self.plan.form.zone) for event in events if not self._is_told(event)]
-        is_untimed = self.plan.time is not None and progress.clock == -math.inf
+        events = [in_zone(event, self.config.form.zone) for event in events if not self._is_told(event)]
+        is_untimed = self.config.time is not None and progress.clock == -math.inf
         if is_untimed and progress.rows - result.learned < _ROWS_WITHOUT_TIME <= progress.rows:
-            log.warning("No row has had a time in %r so far. Is that the field's name?", self.plan.time)
+            log.warning("No row has had a time in %r so far. Is that the field's name?", self.config.time)
         self.unsent += events
         self.unseen += events
         if self.durable:
@@ -197,30 +199,32 @@ class Keeper:
         return is_told
 
     async def _apply(self, seq: int, work: Work) -> Result:
-        result = await self.crew.apply(work, seq)
+        result = await self.executor.apply(work, seq)
         if work.kind == "rejected":
-            row = self.progress.rows if self.plan.key is None else 0
+            row = self.progress.rows if self.config.key is None else 0
             for event in work.items:
                 time_ = event.time or moment(work.time)
                 result.events.append((0, dataclasses.replace(event, row=event.row or row, time=time_)))
         result.events.sort(key=lambda pair: pair[0])
         now = work.now(result.newest)
-        wake = [key for key in self._alarms.take(now, self.room or FEWEST_KEYS) if not self.crew.holds(key)]
-        if wake or self.crew.next_due <= now:
-            swept = await self.crew.sweep(now, work.outages, wake)
+        wake = [
+            key for key in self._timers.take(now, self.room or FEWEST_KEYS) if not self.executor.holds(key)
+        ]
+        if wake or self.executor.next_due <= now:
+            swept = await self.executor.sweep(now, work.outages, wake)
             swept.events.sort(key=lambda pair: (pair[1].time, str(pair[1].key)))
             result.add(swept)
         return result
 
-    def settle(self) -> None:
+    def save_progress(self) -> None:
         """Store the counts and the undelivered events. If this is lost, a replay finds them again."""
         if self.durable and self.sound:
             with self.store.transaction(sync=False):
                 self._write_progress()
 
-    def settle_delivery(self) -> None:
+    def save_delivery(self) -> None:
         if self._outbox_stored and not (self.unsent or self.unseen):
-            self.settle()
+            self.save_progress()
 
     def _write_progress(self) -> None:
         self.store.set_notes(progress=vars(self.progress))
@@ -235,7 +239,7 @@ class Keeper:
         """Snapshots take about a twentieth of the learning time, and keep a replay short."""
         if not (self.storable and self.sound and self._busy):
             return False
-        if self.crew.size > self.crew.limit or self._journal_bytes > MAX_JOURNAL_BYTES:
+        if self.executor.size > self.executor.limit or self._journal_bytes > MAX_JOURNAL_BYTES:
             return True
         age, took = time.monotonic() - self._saved_at, self._saving_took
         if not self.journalled:
@@ -247,13 +251,13 @@ class Keeper:
     async def checkpoint(self) -> None:
         started, outages = time.monotonic(), self.progress.outages
         self.sound = False
-        snapshots = await self.crew.snapshots(outages)
+        snapshots = await self.executor.snapshots(outages)
         with self.store.transaction(sync=True):
             self.store.checkpoint(snapshots, self.progress.seq)
             self._write_progress()
             self._bound_keys(len(snapshots))
-        if timers := await self.crew.evict(self.progress.time, outages):
-            self._alarms.set(timers)
+        if timers := await self.executor.evict(self.progress.time, outages):
+            self._timers.set(timers)
             self._has_spilled = True
         self.sound, self._journal_bytes, self._busy = True, 0, 0.0
         self._saved_at = time.monotonic()
@@ -266,7 +270,7 @@ class Keeper:
         if self._stored_since_count > MAX_KEYS // 20:  # counting them all is slow
             self._stored_since_count = 0
             if forgotten := self.store.forget_beyond(MAX_KEYS):
-                self._alarms.set(dict.fromkeys(forgotten, math.inf))
+                self._timers.set(dict.fromkeys(forgotten, math.inf))
                 log.warning("Over %d keys: forgot the %d that were silent longest.", MAX_KEYS, len(forgotten))
 
     async def close(self) -> None:
@@ -277,4 +281,4 @@ class Keeper:
                     self._unmatched.tell(time.time(), is_last=True)
         finally:
             self.store.close()
-            await self.crew.close()
+            await self.executor.close()

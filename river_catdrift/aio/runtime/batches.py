@@ -8,8 +8,8 @@ from typing import Any
 
 import narwhals as nw
 
-from ..core.frames import as_frame, as_rows
-from ..io import Columns
+from ...core.frames import as_frame, as_rows
+from ...io import Columns
 from . import fields
 
 

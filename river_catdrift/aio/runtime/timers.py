@@ -8,7 +8,7 @@ import math
 from collections.abc import Hashable, Mapping
 
 
-class Alarms:
+class Timers:
     """At most one time per key. Infinity is the same as none."""
 
     def __init__(self, times: Mapping[Hashable, float]) -> None:

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import state
-from ..core.frames import as_rows
-from ..evolution import Dormant, Drift, Event, Labelled, Outlier, Recovered, Rejected, Returned, Silent
-from ..io.store import Snapshot, freeze, thaw
+from ...core import state
+from ...core.frames import as_rows
+from ...evolution import Dormant, Drift, Event, Labelled, Outlier, Recovered, Rejected, Returned, Silent
+from ...io.store import Snapshot, from_blob, to_blob
+from ..config import Config
+from .adapter import Adapter
 from .batches import take
-from .format1 import migrate_member
-from .learner import Learner
-from .plan import Plan
+from .format1 import migrate_task
 from .rhythm import Rhythm
 from .work import REJECTED, KeyState, Outage, Result, Work, moment
 
@@ -25,15 +25,15 @@ _STAMPS_HELD = 64
 _STORED = ("rows", "drifts", "cluster", "warm", "heard", "latest", "rhythm")
 
 
-class Member:
+class Task:
     """All that is kept for one key."""
 
-    def __init__(self, plan: Plan, key: Hashable, model: Any) -> None:
-        self.plan, self.key, self.learner = plan, key, Learner(model)
-        self.rows = self.learner.ours[-1].n_rows if self.learner.ours else 0
+    def __init__(self, config: Config, key: Hashable, model: Any) -> None:
+        self.config, self.key, self.adapter = config, key, Adapter(model)
+        self.rows = self.adapter.ours[-1].n_rows if self.adapter.ours else 0
         self.drifts = 0
         self.cluster = -1
-        self.warm = self.rows > 0 and bool(self.learner.clusters())
+        self.warm = self.rows > 0 and bool(self.adapter.clusters())
         self.heard = 0.0  # by our clock, whatever the data says
         self.latest: dict[str, Any] = {}
         self.rhythm = Rhythm()
@@ -41,24 +41,24 @@ class Member:
         self._names: dict[int, str] = {}
 
     @classmethod
-    def thawed(cls, plan: Plan, key: Hashable, frozen: bytes) -> Member:
-        stored = thaw(frozen)
+    def restored(cls, config: Config, key: Hashable, blob: bytes) -> Task:
+        stored = from_blob(blob)
         state.require(stored, ("model", "member"), "snapshot")
-        member, own = cls(plan, key, stored["model"]), stored["member"]
-        fields = state.load(own) if "format" in own else migrate_member(own, member.learner.ours)
+        task, own = cls(config, key, stored["model"]), stored["member"]
+        fields = state.load(own) if "format" in own else migrate_task(own, task.adapter.ours)
         state.require(fields, _STORED, "snapshot")
-        vars(member).update({name: fields[name] for name in _STORED})
-        return member
+        vars(task).update({name: fields[name] for name in _STORED})
+        return task
 
     def snapshot(self, outages: Sequence[Outage]) -> Snapshot:
         self.stamp()
-        member = state.dump({name: getattr(self, name) for name in _STORED})
-        frozen, due = freeze({"model": self.learner.model, "member": member}), self.due(outages)
-        return Snapshot(self.key, self.heard, due if due < math.inf else None, frozen)
+        task = state.dump({name: getattr(self, name) for name in _STORED})
+        blob, due = to_blob({"model": self.adapter.model, "member": task}), self.due(outages)
+        return Snapshot(self.key, self.heard, due if due < math.inf else None, blob)
 
     def stamp(self) -> None:
         """Hand the times of the latest rows to the lineage. Row by row, that costs more than learning."""
-        for model in self.learner.ours if self._stamps else ():
+        for model in self.adapter.ours if self._stamps else ():
             model.lineage.stamp(max(0, model.n_rows - len(self._stamps)), self._stamps)
         self._stamps = []
 
@@ -81,15 +81,15 @@ class Member:
         self.heard, before, first_row = work.time, self._standing(), self.rows
         silences: dict[int, tuple[float, float, float]] = {}
         if times is not None:
-            if self.plan.time is None:
+            if self.config.time is None:
                 given = self.rhythm.arrivals(times, work.outages)
             silences = self.rhythm.hear(times, work.swept, work.outages)
         if measured and not all(map(math.isnan, measured)):
             given = np.where(np.isnan(measured), given or math.nan, measured).tolist()
             times = np.where(np.isnan(measured), times or work.time, measured).tolist()
-        labels, events, rejections = self.learner.learn(batch, given)
+        labels, events, rejections = self.adapter.learn(batch, given)
         kept = np.flatnonzero(labels != REJECTED).tolist() if rejections else range(len(labels))
-        if self.plan.labels or self.plan.outliers:
+        if self.config.labels or self.config.outliers:
             events = self._row_events(batch, labels, kept) + events
         for index, event in events:
             self._report(positions[index], event, work.time if times is None else times[index], result)
@@ -103,12 +103,12 @@ class Member:
             result.learned += len(kept)
             if times is not None:
                 self._stamps += [times[index] for index in kept] if rejections else times
-                if len(self._stamps) >= _STAMPS_HELD or self.plan.key is None:
+                if len(self._stamps) >= _STAMPS_HELD or self.config.key is None:
                     self.stamp()
         for index, silence in silences.items():
             row = first_row + int(np.count_nonzero(labels[:index] != REJECTED))
             self._report_silence(positions[index], row, *silence, result)
-        if self.plan.states and (self._standing() != before or first_row == 0):
+        if self.config.states and (self._standing() != before or first_row == 0):
             result.states.append(self.state())
         return labels
 
@@ -118,11 +118,11 @@ class Member:
         events: list[tuple[int, Event]] = []
         strays, clusters = {}, labels.tolist()
         for row, index in enumerate(kept, self.rows):
-            if self.plan.labels:
+            if self.config.labels:
                 events.append((index, Labelled(row=row, cluster=clusters[index])))
             if clusters[index] >= 0:
                 self.warm = True
-            elif self.warm and self.plan.outliers:
+            elif self.warm and self.config.outliers:
                 strays[index] = row
         for (index, row), x in zip(strays.items(), as_rows(take(batch, list(strays))) if strays else ()):
             events.append((index, Outlier(row=row, x=dict(x))))
@@ -137,7 +137,7 @@ class Member:
         is_routine = isinstance(event, Dormant | Returned) or (
             isinstance(event, Drift | Recovered) and event.routine
         )
-        if self.plan.routine or not is_routine:
+        if self.config.routine or not is_routine:
             result.events.append((position, dataclasses.replace(event, key=self.key, time=moment(time))))
 
     def _report_silence(
@@ -155,7 +155,7 @@ class Member:
         if now > self.due(outages):
             deadline, rhythm.silent = rhythm.deadline(outages), True
             self._report_silence(0, self.rows, deadline, deadline - rhythm.last, rhythm.usual, result)
-        if self.plan.states and self._standing() != before:
+        if self.config.states and self._standing() != before:
             result.states.append(self.state())
 
     def silence(self) -> Silent | None:
@@ -171,7 +171,7 @@ class Member:
 
     def state(self) -> KeyState:
         if self.cluster >= 0 and self.cluster not in self._names:
-            self._names = {self.cluster: "", **{c.id: c.name for c in self.learner.clusters().values()}}
+            self._names = {self.cluster: "", **{c.id: c.name for c in self.adapter.clusters().values()}}
         name = self._names.get(self.cluster, "")
         time = moment(self.rhythm.last if self.rhythm.last > -math.inf else self.heard)
         return KeyState(self.key, self.cluster, name, self.rows, self.drifts, self.rhythm.silent, time)

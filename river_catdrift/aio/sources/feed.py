@@ -12,13 +12,13 @@ from collections import deque
 from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ..evolution import Rejected
-from ..io import Messages
-from ..io.store import Store
-from .batches import is_batch
+from ...evolution import Rejected
+from ...io import Messages
+from ...io.store import Store
+from ..runtime.batches import is_batch
+from ..runtime.work import Outage, Work
 from .mailbox import Mailbox
-from .messages import Message, Sieve
-from .work import Outage, Work
+from .messages import Message, TopicFilter
 
 TICK = 0.5
 _LIVE_AFTER = 1.0
@@ -63,7 +63,7 @@ class Feed:
             raise TypeError(f"source must be an iterable, an async iterable or aio.MQTT, not {source!r}")
         self.mailbox, self._least_capacity = Mailbox(capacity), capacity
         self.pending: deque[tuple[str, Any]] = deque()
-        self.sieve = Sieve(own_topics, *((source.exclude, source.topics) if self.broker else ()))
+        self.topic_filter = TopicFilter(own_topics, *((source.exclude, source.topics) if self.broker else ()))
         self.live = self.broker is not None
         self.finished = self._is_replay = False
         self.given = given
@@ -134,7 +134,7 @@ class Feed:
                 self.pending.append(("rows", items))
 
     def _replay(self, recorded: Messages) -> None:
-        self.sieve.name(recorded.named)
+        self.topic_filter.name(recorded.named)
         self.pending.extend(("outage", [outage]) for outage in recorded.deaf)
         times = [message.time for message in recorded if not math.isnan(message.time)]
         if times and not self._is_replay:
@@ -172,7 +172,7 @@ class Feed:
             return Work(kind, [], items[0][0], live=True, idle=items[0][1])
         if kind != "messages":
             return Work(kind, items, self._heard, self.live, lines=getattr(items, "lines", None))
-        passes = self.sieve.passes
+        passes = self.topic_filter.passes
         data = [message[:4] for message in items if passes(message[0], message[1])]
         self._replayed = items[-1].time
         return Work(kind, data, items[-1].time, self.live)

@@ -8,11 +8,11 @@ import reprlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
-from ..core.errors import RowError
-from ..core.fields import field_of as field_of
-from ..core.stamps import TimeFormat
-from ..core.values import scalar
-from ..io import payloads
+from ...core.errors import RowError
+from ...core.fields import field_of as field_of
+from ...core.stamps import TimeFormat
+from ...core.values import scalar
+from ...io import payloads
 
 MAX_KEY_CHARACTERS = 1000
 _TOPIC_KEY = re.compile(r"topic(?::(auto|-?[0-9]+))?")

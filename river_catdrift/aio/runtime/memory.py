@@ -11,7 +11,7 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
-from .member import Member
+from .task import Task
 
 BUDGET_BYTES = 650 << 20
 FEWEST_KEYS = 64
@@ -19,7 +19,7 @@ _ROWS_PER_WEIGHING = 2000
 _SHARED = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType)
 
 
-class Footprint:
+class MemoryBudget:
     """`limit` is the number of keys to hold: the one given, or else as many as fit the budget."""
 
     def __init__(self, limit: int | None) -> None:
@@ -28,16 +28,16 @@ class Footprint:
         self._weights: deque[int] = deque(maxlen=16)
         self._owed = 1.0
 
-    def update(self, members: Mapping[Hashable, Member], new_rows: int) -> None:
-        if self._is_fixed or len(members) <= FEWEST_KEYS:
+    def update(self, tasks: Mapping[Hashable, Task], new_rows: int) -> None:
+        if self._is_fixed or len(tasks) <= FEWEST_KEYS:
             return
-        # Keys that started together also grow together, so a crowded fleet is weighed more often.
-        self._owed += new_rows / (_ROWS_PER_WEIGHING if len(members) < self.limit // 4 else 250)
+        # Keys that started together also grow together, so a crowded partition is weighed more often.
+        self._owed += new_rows / (_ROWS_PER_WEIGHING if len(tasks) < self.limit // 4 else 250)
         if self._owed >= 1:
             n_samples, self._owed = min(int(self._owed), 8), 0.0
             # A generator of our own, to leave the user's alone. The choice changes no result.
-            for member in random.Random().sample(list(members.values()), n_samples):
-                self._weights.append(deep_size(member.learner.model))
+            for task in random.Random().sample(list(tasks.values()), n_samples):
+                self._weights.append(deep_size(task.adapter.model))
             self.limit = max(FEWEST_KEYS, BUDGET_BYTES * len(self._weights) // sum(self._weights))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ..core.state import stored
+from ...core.state import stored
 from .work import Outage
 
 DAY = 86_400.0

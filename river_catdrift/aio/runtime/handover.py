@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..evolution.wording import listed, short
-from ..io.store import Store
-from .plan import log
+from ...evolution.wording import listed, short
+from ...io.store import Store
+from ..config import log
 
 _PATIENCE = 600.0  # seconds for which the feed is heard before keys are named
 _MOST_NAMED = 20

@@ -19,7 +19,7 @@ from ..compose.parts import parts
 from ..core.errors import StateError
 from ..core.stamps import TimeFormat
 from ..io.store import Store
-from .fields import topic_key
+from .runtime.fields import topic_key
 
 log = logging.getLogger("river_catdrift")
 
@@ -27,7 +27,7 @@ Decoder = Callable[[str, bytes], Any]
 
 
 @dataclasses.dataclass
-class Plan:
+class Config:
     """Each new key gets a copy of `blank`, the untrained model. The rest are `Processor`'s arguments."""
 
     blank: Any
@@ -60,8 +60,8 @@ class Plan:
             return functools.partial(copy.deepcopy, self.blank)
         return functools.partial(pickle.loads, pickle.dumps(self.blank))  # several times faster
 
-    def settle_in(self, store: Store) -> bool:
-        """Record the plan in a store, if it was made for the same model. Returns whether the key changed."""
+    def record_in(self, store: Store) -> bool:
+        """Record the config in a store, if it was made for the same model. Returns whether the key changed."""
         settings = dict(_described("model", self.blank))
         settings |= {"key": repr(self.key), "time": repr(self.time), "ignore": _text(set(self.ignore))}
         river = importlib.metadata.version("river")

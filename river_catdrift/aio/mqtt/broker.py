@@ -13,8 +13,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ..core.errors import import_extra
-from .plan import log
+from ...core.errors import import_extra
+from ..config import log
 
 if TYPE_CHECKING:
     from paho.mqtt.client import Client

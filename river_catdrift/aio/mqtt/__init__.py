@@ -1,0 +1,1 @@
+"""The connection to a broker, and the source and the sink that use it."""

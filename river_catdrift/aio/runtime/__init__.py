@@ -1,0 +1,1 @@
+"""From journalled work to models, events and checkpoints."""

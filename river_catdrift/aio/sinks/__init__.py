@@ -1,0 +1,1 @@
+"""Where events go, besides to the caller."""
