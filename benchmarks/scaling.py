@@ -92,7 +92,7 @@ def stage_costs(folder: Path, messages: Messages) -> tuple[dict[str, float], dic
     reader = {"receive and acknowledge": asyncio.run(receiving_cost(folder, messages[:30_000]))}
     reader |= {"journal": in_batches(journal), "route and pack": in_batches(route)}
     store.close()
-    decode = in_batches(lambda _, work: Records(config, work, lambda key: {}))
+    decode = in_batches(lambda _, work: Records(config, work))
     quick, slow = Partition(config, lambda key: None), Partition(config, lambda key: None)
     return reader, {
         "decode": decode,
@@ -109,7 +109,7 @@ def bytes_per_key(messages: Messages) -> tuple[float, float]:
     partition.apply(Work("messages", items, 0.0, live=True))
     in_memory = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    return in_memory / n, sum(len(snapshot.state) for snapshot in partition.snapshots(())) / n
+    return in_memory / n, sum(len(snapshot.state) for snapshot in partition.snapshots()) / n
 
 
 def main() -> None:

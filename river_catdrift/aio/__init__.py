@@ -5,7 +5,7 @@ from .mqtt.publish import Publish
 from .mqtt.source import MQTT
 from .processor import Processor
 from .runtime.work import KeyState
-from .sinks.sink import JSONLines, Sink, as_json
+from .sinks.sink import JSONLines, Refused, Sink, as_json
 from .views import StoredModels
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "KeyState",
     "Processor",
     "Publish",
+    "Refused",
     "Sink",
     "StoredModels",
     "as_json",

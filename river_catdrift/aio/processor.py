@@ -6,27 +6,35 @@ import asyncio
 import contextlib
 import datetime as dt
 import functools
+import math
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Hashable, Iterable
-from time import perf_counter
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Mapping
+from time import monotonic, perf_counter
 from typing import Any, Self
 
 from ..core.errors import check_int
 from ..core.stamps import TimeFormat
+from ..core.values import Row
 from ..evolution import Event
-from .config import Config, Decoder
-from .queries import Queries
-from .runtime import batches
+from ..evolution.zones import in_zone
+from .config import Config, Decoder, log
+from .runtime import batches, fields
 from .runtime.adapter import check_model
+from .runtime.commands import Command
 from .runtime.coordinator import Coordinator
-from .runtime.work import KeyState, Work
+from .runtime.work import Work
+from .sinks.delivery import STOP_SECONDS, Delivery
 from .sinks.sink import Callback, Sink
-from .sources.feed import Feed
+from .sources.feed import TICK, Feed
 from .sources.recorder import Recorder
+from .views import Clusters, Models
+from .waiting import uninterrupted
+
+_SYNC_SECONDS = 4.0  # within which a trickle of rows is synced and acknowledged
 
 
-class Processor(Queries):
+class Processor:
     """Feeds a model, or one per key, from a source, and yields what happens.
 
     Parameters
@@ -128,55 +136,113 @@ class Processor(Queries):
         self._new_coordinator = functools.partial(Coordinator, config, model, state, client)
         self._kept = None if state is not None else self._new_coordinator()
         self._feeds: list[Feed] = []
-        self._states: list[KeyState] = []
         self._in_hand: Event | None = None
         self._overlooked: Exception | None = None
-        self._exits: contextlib.AsyncExitStack | None = None
-        self._stopping = self._sinks_failed = False
+        self._exits: contextlib.AsyncExitStack | None = None  # None unless the processor is open
+        self._delivery: Delivery | None = None
+        self._n_users = 0
+        self._is_entered = self._has_served = False
+        self._opening: asyncio.Lock | None = None
+        self._stopped_at, self._commands_read_at = math.inf, -math.inf
 
     async def __aenter__(self) -> Self:
-        if self._exits is not None:
+        if self._n_users:
             raise RuntimeError("this processor is already open")
-        if self._kept is None or self._kept.durable:
-            self._kept = self._new_coordinator()
-        # Whoever holds the turn has the models. The other lock keeps events in order on their way out.
-        self._turn, self._sending, self._ending = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
-        self._stopping = self._sinks_failed = False
-        async with contextlib.AsyncExitStack() as exits:
-            exits.push_async_callback(self._kept.close)
-            await self._kept.resume()
-            if self._recorder is not None:
-                self._recorder.open()
-                exits.callback(self._recorder.close)
-            for sink in self._sinks:
-                sink.stopping = False
-                await sink.open()
-                exits.push_async_callback(sink.close)
-            self._exits = exits.pop_all()
+        await self._join()
+        self._is_entered = True
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        exits, self._exits = self._exits, None
         if kind is not None and self._in_hand is not None:  # the caller failed while handling it
-            self._coordinator.unseen.appendleft(self._in_hand)
-        self._in_hand = None
+            self._coordinator.outbox.unseen.appendleft(self._in_hand)
+        self._in_hand, self._is_entered = None, False
         self.stop()
-        async with exits or contextlib.AsyncExitStack() as stack:
-            for feed in self._feeds:
-                stack.push_async_callback(self._finish, feed)
-            async with self._ending:  # a feed that was left by `break` may be finishing
-                pass
+        await uninterrupted(self._leave, True)
+
+    @contextlib.asynccontextmanager
+    async def _opened(self) -> AsyncIterator[None]:
+        """Outside `async with`, the first call opens the processor and the last one closes it."""
+        await self._join()
+        opening = self._opening
+        try:
+            yield
+        finally:
+            if opening is self._opening:  # or else `async with` has ended, and this is a loop that was left
+                await uninterrupted(self._leave, False)
+
+    async def _join(self) -> None:
+        self._opening = self._opening or asyncio.Lock()
+        self._n_users += 1
+        try:
+            async with self._opening:
+                if self._exits is None:
+                    await self._open()
+        except BaseException:
+            await uninterrupted(self._leave, False)
+            raise
+
+    async def _open(self) -> None:
+        if self._kept is None or self._kept.durable:
+            self._kept = self._new_coordinator()
+        coordinator = self._kept
+        self._turn, self._ending = asyncio.Lock(), asyncio.Lock()  # whoever holds the turn has the models
+        self._stopped_at = math.inf
+        self._delivery = Delivery(self._sinks, coordinator.outbox, coordinator.report)
+        self._exits = exits = contextlib.AsyncExitStack()
+        exits.push_async_callback(coordinator.close, self._is_late)
+        await uninterrupted(coordinator.resume)
+        await uninterrupted(coordinator.obey_left_commands)
+        if self._recorder is not None:
+            self._recorder.open()
+            exits.callback(self._recorder.close)
+        for sink in self._sinks:
+            sink.stopping = False
+            await sink.open()
+            exits.push_async_callback(sink.close)
+        exits.push_async_callback(self._end_delivery)
+
+    async def _leave(self, is_last: bool) -> None:
+        assert self._opening is not None
+        self._n_users = 0 if is_last else self._n_users - 1
+        try:
+            async with self._opening:
+                if self._n_users or (exits := self._exits) is None:
+                    return
+                self.stop()
+                try:
+                    async with exits:
+                        for feed in self._feeds:
+                            exits.push_async_callback(self._finish, feed)
+                        async with (
+                            self._ending,
+                            self._turn,
+                        ):  # a feed that was left by `break` may be finishing
+                            pass
+                finally:
+                    self._exits = None
+        finally:
+            if not self._n_users:
+                self._opening = None
         if (error := self._overlooked) is not None:
             self._overlooked = None
             raise error
 
     def stop(self) -> None:
         """Take nothing more from the sources. `run` ends once the mailbox is learned and reported."""
-        self._stopping = True
-        for sink in self._sinks:
-            sink.stopping = True
+        self._stopped_at = min(self._stopped_at, monotonic())
+        self._hurry_sinks()
         for feed in self._feeds:
             feed.mailbox.close()
+
+    def _hurry_sinks(self) -> None:
+        if self._delivery is not None:
+            self._delivery.stopped_at = min(self._delivery.stopped_at, monotonic())
+        for sink in self._sinks:
+            sink.stopping = True
+
+    def _is_late(self) -> bool:
+        """Whether a service has been stopping for so long that the journal must do in place of snapshots."""
+        return self._has_served and monotonic() > self._stopped_at + STOP_SECONDS + 1
 
     async def run(self, source: Any) -> AsyncIterator[Event]:
         """Learn from a source until it ends or `stop` is called, and yield the events in order.
@@ -185,125 +251,164 @@ class Processor(Queries):
         (frames, or lists of rows), `Rejected` events, MQTT messages or (topic, payload) pairs.
         An error in the source or a sink is raised here, after the events that came before it.
         """
-        async with self if self._exits is None else contextlib.nullcontext():
-            coordinator = self._coordinator
+        async with self._opened():
+            coordinator, unseen = self._coordinator, self._coordinator.outbox.unseen
             for earlier in [feed for feed in self._feeds if feed.given is source]:
-                await self._finish(earlier)  # a loop that was left by `break`
+                await uninterrupted(self._finish, earlier)  # a loop that was left by `break`
             feed = Feed(source, self._capacity, [topic for sink in self._sinks for topic in sink.own_topics])
             feed.topic_filter.left_out = self.left_out
             self._feeds.append(feed)
-            coordinator.begin(is_broker=feed.broker is not None)
             try:
-                if self._stopping:
-                    feed.mailbox.close()
-                else:
-                    await feed.start(coordinator.store if coordinator.durable else None)
+                await self._start(feed)
                 while True:
-                    failure = await self._send()
-                    while coordinator.unseen:
-                        self._in_hand = coordinator.unseen.popleft()
+                    failure = await self._send(may_lag=feed.broker is not None)
+                    while unseen:
+                        self._in_hand = unseen.popleft()
                         yield self._in_hand
                     self._in_hand = None
                     if failure is not None:
                         raise failure
-                    if feed.finished or (feed.mailbox.closed and feed.mailbox.is_empty and not feed.pending):
+                    if feed.finished or feed.is_spent or (feed.mailbox.closed and self._is_late()):
                         break
-                    await self._step(feed)
+                    if not self._turn.locked():
+                        coordinator.save_delivery()
+                    if not feed.pending:
+                        await feed.wait()
+                    await uninterrupted(self._step, feed)
                 if feed.mailbox.error is not None:
                     raise feed.mailbox.error
             except asyncio.CancelledError:
-                for sink in self._sinks:
-                    sink.stopping = True
+                self._hurry_sinks()
                 raise
             except GeneratorExit:
+                if self._n_users == 1 and self._in_hand is not None and not self._is_entered:
+                    coordinator.outbox.unseen.appendleft(self._in_hand)
                 # After a `break`, Python runs this in a task whose errors nobody would see.
                 try:
-                    await self._finish(feed)
+                    await uninterrupted(self._finish, feed)
                 except Exception as error:
                     self._overlooked = error
                 raise
             finally:
-                await self._finish(feed)
+                await uninterrupted(self._finish, feed)
+
+    async def _start(self, feed: Feed) -> None:
+        coordinator = self._coordinator
+        self._has_served = feed.broker is not None
+
+        async def begin() -> None:
+            async with self._turn:
+                await coordinator.begin(is_broker=feed.broker is not None)
+
+        await uninterrupted(begin)
+        if self._stopped_at < math.inf:
+            feed.mailbox.close()
+            return
+        journalled, coordinator.unacknowledged = coordinator.unacknowledged, []
+        async with (
+            self._turn if coordinator.durable else contextlib.nullcontext()
+        ):  # a broker writes its session
+            await feed.start(coordinator.store if coordinator.durable else None, journalled)
 
     async def _step(self, feed: Feed) -> None:
         coordinator = self._coordinator
-        coordinator.save_delivery()
-        if not feed.pending:
-            for outage in await feed.wait():
-                coordinator.note_outage(*outage)
         async with self._turn:
             if feed.finished:
                 return
             if not coordinator.sound:
                 raise RuntimeError("an earlier error left the models half way through a batch")
-            if not feed.pending:
-                feed.collect()
+            if monotonic() > self._commands_read_at + TICK / 2:
+                self._commands_read_at = monotonic()
+                await coordinator.obey_left_commands()
+            has_ended = feed.mailbox.closed
+            self._collect(feed)
             if feed.pending:
                 await self._learn_next(feed)
-            elif (tick := feed.tick()) is not None and coordinator.is_due(coordinator.stamped(tick)):
-                await self._learn(self._record(tick), tick)
-            elif coordinator.wants_checkpoint():
-                await coordinator.checkpoint()
+            else:
+                is_end = has_ended and self._stopped_at == math.inf and feed.mailbox.error is None
+                tick = feed.last_tick() if is_end else None if has_ended else feed.tick()
+                if tick is not None and coordinator.monitor.is_due(tick):
+                    await self._learn(feed, coordinator.stamped(tick), [])
+                feed.is_spent = has_ended
+            if coordinator.wants_checkpoint():
+                self._sync()
+                await coordinator.checkpoint(self._is_late)
+            elif monotonic() > coordinator.unsynced_since + _SYNC_SECONDS:
+                self._sync()
+
+    def _collect(self, feed: Feed) -> None:
+        taken = [] if feed.pending else feed.mailbox.take()
+        for outage in feed.look():  # after taking, so that no message is newer than the last look
+            self._coordinator.note_outage(*outage)
+        feed.collect(taken)
 
     async def _learn_next(self, feed: Feed) -> None:
-        kind, items = feed.next_items(self._coordinator.room)
+        kind, items = feed.pending.popleft()
         if kind in ("outage", "rewind"):  # a recording's own clocks
             self._coordinator.note_outage(*items[0]) if kind == "outage" else self._coordinator.rewind(
                 items[0]
             )
             return
         work = self._coordinator.stamped(feed.as_work(kind, items))
-        if kind == "messages" and not work.items:
-            feed.acknowledge(kind, items)
-            return
         if kind == "batch":  # an entry that can't be learned would stop every later replay too
             batches.check(items, key=self._config.key, time=self._config.time)
-        seq = self._record(work)
-        feed.acknowledge(kind, items)
         started = perf_counter()
-        labels = await self._learn(seq, work)
+        labels = await self._learn(feed, work, items)
         if self._may_grow and kind != "batch":
-            feed.pace(len(items) / (perf_counter() - started + 1e-6), self._coordinator.executor.size)
+            feed.pace(len(items) / (perf_counter() - started + 1e-6), self._coordinator.n_keys)
         if self._on_batch is not None and labels is not None:
             self._on_batch(items, labels)
 
-    def _record(self, work: Work) -> int:
+    async def _learn(self, feed: Feed, work: Work, items: Any) -> Any:
+        """Journal, acknowledge and learn. For a trickle, the sync and the acknowledgement wait for an event."""
+        coordinator, n_events = self._coordinator, self._coordinator.outbox.total
+        is_urgent = not (coordinator.durable and feed.may_put_off_sync(work, items))
+        if work.kind == "messages" and not work.items:
+            feed.hold(work.kind, items)
+            if is_urgent or coordinator.unsynced_since == math.inf:
+                self._sync()
+            return None
         if self._recorder is not None:
             self._recorder.write(work)
-        return self._coordinator.record(work)
+        seq = coordinator.record(work, sync=is_urgent)
+        feed.hold(work.kind, items)
+        if is_urgent:
+            self._sync()
+        result = await coordinator.learn(seq, work)
+        if coordinator.outbox.total > n_events:
+            self._sync()
+        return result.labels
 
-    async def _learn(self, seq: int, work: Work) -> Any:
-        coordinator = self._coordinator
-        results = [await coordinator.learn(seq, work)]
-        while True:
-            coordinator.save_progress()
-            if coordinator.wants_checkpoint():
-                await coordinator.checkpoint()
-            if not coordinator.is_behind:
-                break
-            tick = coordinator.stamped(Work("tick", [], work.time, work.live, idle=work.idle))
-            results.append(await coordinator.learn(coordinator.record(tick), tick))
-        self._states += [state for result in results for state in result.states]
-        return results[0].labels
+    def _sync(self) -> None:
+        self._coordinator.sync()
+        for feed in self._feeds:
+            feed.acknowledge()
 
-    async def _send(self) -> Exception | None:
+    def _offer(self) -> Delivery:
+        assert self._delivery is not None
+        states, self._coordinator.states = self._coordinator.states, []
+        self._delivery.offer(states)
+        return self._delivery
+
+    async def _send(self, *, may_lag: bool = False, is_last: bool = False) -> Exception | None:
         """Give every sink the new events. If one fails, they are kept, and its error is returned."""
-        coordinator, failure = self._coordinator, None
-        async with self._sending:
-            if self._sinks_failed or not (coordinator.unsent or self._states):
-                return None
-            events, states, self._states = coordinator.unsent[:], self._states, []
-            for sink in self._sinks:
-                try:
-                    await sink.send(events, states)
-                except Exception as error:
-                    failure, self._sinks_failed = failure or error, True
-            if failure is None:
-                del coordinator.unsent[: len(events)]
-        return failure
+        delivery = self._offer()
+        await delivery.wait(may_lag=may_lag)
+        return delivery.take_error(is_last=is_last)
+
+    async def _end_delivery(self) -> None:
+        failure = await self._send(is_last=True)
+        if stuck := await self._offer().close():
+            text = f"{stuck[0]} didn't take the last {len(self.undelivered):,} events"
+            if not self._coordinator.durable:
+                raise TimeoutError(f"{text}. A state folder would keep them")
+            log.warning("%s. The next run sends them first.", text)
+        if failure is not None:
+            raise failure
 
     async def _finish(self, feed: Feed) -> None:
         """Learn what was already taken from the source, however the run ended, and let go of the source."""
+        coordinator = self._coordinator
         async with self._ending:
             if feed.finished:
                 return
@@ -311,13 +416,106 @@ class Processor(Queries):
             try:
                 await feed.stop_filling()
                 async with self._turn:
-                    feed.collect()
-                    while feed.pending and self._coordinator.sound:
+                    while coordinator.sound and (feed.pending or not feed.mailbox.is_empty):
+                        if not feed.pending:
+                            if self._is_late() and not feed.mailbox.has_items_in_memory:
+                                break
+                            feed.collect(feed.mailbox.take())
                         await self._learn_next(feed)
-                    if self._coordinator.journalled and self._coordinator.sound:
-                        await self._coordinator.checkpoint()
+                    if coordinator.sound:
+                        self._sync()
+                    if coordinator.must_end_with_checkpoint:
+                        await coordinator.checkpoint(self._is_late)
             finally:
                 self._feeds = [other for other in self._feeds if other is not feed]
                 await feed.close()
-            if (failure := await self._send()) is not None:
+            if (failure := await self._send(is_last=True)) is not None:
                 raise failure
+
+    async def name(self, key: Hashable, cluster: int, text: str) -> None:
+        """Call a key's cluster `text`, in events, states and reports. An empty text takes the name back.
+
+        This and the three below are as durable as a row, give an event, and raise a KeyError for an unknown key.
+        Without a key, the one model is under None.
+        """
+        await self._obey(Command.name(key, cluster, text))
+
+    async def accept(self, key: Hashable, incident: int) -> None:
+        """Take a drift or a silence for normal, so that its like is not told again."""
+        await self._obey(Command.accept(key, incident))
+
+    async def mute(self, key: Hashable, duration: float | dt.timedelta, attribute: Hashable = None) -> None:
+        """Tell no drift or silence of a key for so many seconds, or none of one attribute. It still learns."""
+        await self._obey(Command.mute(key, duration, attribute))
+
+    async def forget(self, key: Hashable) -> None:
+        """Drop all that is known of a key. If it sends again, it starts afresh."""
+        await self._obey(Command.forget(key))
+
+    async def _obey(self, command: Command) -> None:
+        async def obey() -> None:
+            async with self._turn:
+                self._sync()
+                await self._coordinator.obey(command)
+                self._offer()
+
+        async with self._opened():
+            await uninterrupted(obey)
+
+    @property
+    def _coordinator(self) -> Coordinator:
+        if self._kept is None:
+            raise RuntimeError("the store isn't open yet: use the processor in `async with`")
+        return self._kept
+
+    @property
+    def rows(self) -> int:
+        """The number of rows learned, by all keys, and by earlier runs on the same store."""
+        return self._coordinator.progress.rows
+
+    @property
+    def rejected(self) -> int:
+        return self._coordinator.progress.rejected
+
+    @property
+    def drifts(self) -> int:
+        """The number of drifts found, routine and muted ones included."""
+        return self._coordinator.progress.drifts
+
+    @property
+    def undelivered(self) -> list[Event]:
+        """The events that some sink has yet to get. With `state`, the next run sends them first."""
+        return list(self._coordinator.outbox.unsent)
+
+    def models(self) -> Models:
+        """The models by key, fetched when asked for. Without a key, the one model is under None."""
+        kept = self._coordinator
+        return Models(
+            lambda: [*kept.executor.keys(), *kept.store.keys()],
+            kept.executor.find,
+            lambda: [in_zone(event, self._config.form.zone) for event in kept.monitor.silences()],
+        )
+
+    def keys(self) -> list[Hashable]:
+        return list(self.models())
+
+    def model(self, key: Hashable = None) -> Any:
+        """A key's model, to look at. Teaching it anything would go unrecorded."""
+        return self.models()[key]
+
+    def clusters(self, key: Hashable = None) -> Clusters:
+        """A key's clusters by id, as they are between two rows. Awaiting the result is optional."""
+        return self.models().clusters(key)
+
+    async def predict(self, x: Row, key: Hashable = None) -> int:
+        """The cluster of a row, by the model of `key` or of the key in the row. An unknown key gives -1."""
+        config = self._config
+        if not isinstance(x, Mapping):
+            raise TypeError(f"x must be a dict, not a {type(x).__name__}")
+        if config.key is not None and (key is not None or config.key != "topic:auto"):
+            key = fields.as_key(config.key, fields.field_of(x, config.key) if key is None else key)
+        (x,) = batches.without([x], config.hidden)
+        if self._exits is None:
+            return self.models().predict(key, x)
+        async with self._turn:
+            return await self._coordinator.executor.predict(key, x)

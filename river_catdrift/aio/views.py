@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from ..core.errors import StateError
-from ..core.stamps import TimeFormat
+from ..core import state
 from ..evolution import Cluster, Silent
+from ..evolution.zones import in_zone
 from ..io.store import Store
-from .config import Config
+from .runtime.commands import Command
 from .runtime.coordinator import Progress
 from .runtime.fields import as_key
+from .runtime.format1 import migrate_monitor
+from .runtime.journal import decoded
 from .runtime.partition import Partition
 from .runtime.records import Records
+from .runtime.settings import can_replay, stored_config
 from .runtime.task import Task
-from .runtime.work import Work
+from .runtime.work import KeyState, Work
 from .sinks.sink import identified
 
 
@@ -32,9 +36,12 @@ class Models(Mapping[Hashable, Any]):
     """Models by key. One that is on disk is read each time that it is asked for, so memory stays flat."""
 
     def __init__(
-        self, keys: Callable[[], Iterable[Hashable]], find: Callable[[Hashable], Task | None]
+        self,
+        keys: Callable[[], Iterable[Hashable]],
+        find: Callable[[Hashable], Task | None],
+        silences: Callable[[], list[Silent]],
     ) -> None:
-        self._keys, self._find = keys, find
+        self._keys, self._find, self._silences = keys, find, silences
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(dict.fromkeys(self._keys()))
@@ -57,8 +64,12 @@ class Models(Mapping[Hashable, Any]):
         return Clusters(self.task(key).adapter.clusters())
 
     def silences(self) -> list[Silent]:
-        """A `Silent` event for each key that is silent now."""
-        return [event for key in self if (event := self.task(key).silence()) is not None]
+        """A `Silent` event for each key, and each topic of bare values, that is silent now."""
+        return self._silences()
+
+    def state(self, key: Hashable) -> KeyState:
+        task = self.task(key)
+        return task.state(silent=any(e.key == task.key and e.topic is None for e in self._silences()))
 
     def predict(self, key: Hashable, x: Any) -> int:
         task = self._find(key)
@@ -79,42 +90,65 @@ class StoredModels(Models):
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._store = Store(folder, read_only=True)
-        self._record = self._store.note("plan")
-        if self._record is None:
-            self._store.close()
-            raise StateError(f"the store in {folder} is empty: no service has started on it")
-        self.progress = Progress(**self._store.note("progress", {}))
-        form = TimeFormat(*self._record.get("times", ()))
-        self.timezone = form.zone
-        self._config = Config(self._store.note("blank"), **self._record["fields"], form=form)
-        # Without the user's decoder, the last snapshots are all that we can read.
-        self._journal = [] if self._record["own_decoder"] else [entry for _, entry in self._store.journal()]
-        newest = [key for entry in self._journal for key in self._keys_in(Work.from_bytes(entry))]
-        keys = dict.fromkeys([*reversed(newest), *self._store.keys()])
-        self._fleet, self._behind = Partition(self._config, self._store.load), set(keys)
-        super().__init__(lambda: keys, self._up_to_date)
+        self._store = store = Store(folder, read_only=True)
+        try:
+            self._config = stored_config(store)
+            self.progress = Progress.load(store)
+            # What the service hasn't got through may be what ended it. And without the user's decoder, the last
+            # snapshots are all that we can read.
+            entries = store.journal() if can_replay(store) else ()
+            self._entries = [(seq, entry) for seq, entry in entries if seq <= self.progress.seq]
+            self.timezone = self._config.form.zone
+            newest = self._keys_in_journal()
+            keys = [key for key in {**newest, **dict.fromkeys(store.keys())} if newest.get(key, True)]
+        except BaseException:
+            store.close()
+            raise
+        self._stored, self._behind = Partition(self._config, store.load), set(newest)
+        self._replayed: dict[Hashable, Partition] = {}
+        super().__init__(lambda: keys, self._up_to_date, functools.cache(self._open_silences))
 
-    def _keys_in(self, work: Work) -> Iterable[Hashable]:
-        return (
-            () if work.kind in ("tick", "rejected") else Records(self._config, work, lambda key: {}).groups()
-        )
+    def _journal(self) -> Iterator[Work]:
+        return (work for _, work in decoded(self._entries))
+
+    def _keys_in_journal(self) -> dict[Hashable, bool]:
+        """The one that came last first, each with whether it is there at the end."""
+        keys: dict[Hashable, bool] = {}
+        for work in self._journal():
+            if work.has_rows:
+                records = Records(self._config, work)
+                for key, group in records.groups().items():
+                    if group != [] or any(update.kind != "offline" for update in records.updates[key]):
+                        keys.pop(key, None)
+                        keys[key] = True
+            elif work.kind == "command":
+                command = Command(**work.items[0])
+                if command.verb == "forget" and command.subject is None:
+                    keys[command.key] = False
+                elif command.key not in keys and self._store.load(command.key) is not None:
+                    keys[command.key] = True
+        return dict(reversed(keys.items()))
+
+    def _open_silences(self) -> list[Silent]:
+        if self._store.note("monitor") is None:
+            return migrate_monitor(self._store).silences()
+        return [in_zone(state.unpack(event), self.timezone) for event in self._store.values("silences")]
 
     def prepare(self, keys: Iterable[Hashable]) -> None:
         """Replay the journal for these keys alone, which is quicker if only a few will be looked at."""
-        wanted = self._behind.intersection(keys)
-        partition = Partition(self._config, self._store.load)
-        partition.replay(self._journal, None if wanted == self._behind else wanted)
-        self._fleet.tasks |= partition.tasks
-        self._behind -= wanted
+        if wanted := self._behind.intersection(keys):
+            partition = Partition(self._config, self._store.load)
+            partition.replay(self._journal, wanted)
+            self._replayed |= dict.fromkeys(wanted, partition)
+            self._behind -= wanted
 
     def _up_to_date(self, key: Hashable) -> Task | None:
         if key in self._behind:
             self.prepare(self._behind)
-        return self._fleet.find(key)
+        return self._replayed.get(key, self._stored).find(key)
 
     def recent(self, type: str) -> list[dict[str, Any]]:
-        """The last 1,000 events of type "drift", "recovered", "silent" or "rejected", as JSON, oldest first."""
+        """The last 1,000 events of a type that docs/state.md lists, such as "drift", as JSON, oldest first."""
         return [identified(event) for event in self._store.events(type)]
 
     def __enter__(self) -> Self:

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import click
 
 from .. import __version__
-from . import models, options
+from . import corrections, models, options
 from .paths import check_outputs
 from .process import fewer_collections
 from .text import printable
@@ -151,6 +151,10 @@ def report(folder: Path, out: Path) -> None:
         output.save_report(
             stored, out, title=folder.resolve().name, drifts=stored.silences(), timezone=stored.timezone
         )
+
+
+for command in corrections.COMMANDS:
+    app.add_command(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

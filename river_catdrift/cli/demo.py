@@ -15,9 +15,11 @@ from typing import Any
 from river import datasets
 
 from .. import aio, cluster
+from ..aio.mqtt.connection import Connection
 from ..core.errors import import_extra
 from . import service
 from .output import Output
+from .printer import Printer
 
 TOPIC = "gateway/sites"
 ROWS_PER_ACT = 700
@@ -33,8 +35,8 @@ _SECONDS_PER_MESSAGE = 0.0025
 
 
 def demo(report: Path | None = None) -> None:
-    for module in ("amqtt", "aiomqtt"):
-        import_extra(module, "mqtt")
+    for module in ("amqtt", "paho.mqtt"):
+        import_extra(module, "demo")
     model = cluster.CatStream()
     if report is not None:
         from ..report import Report
@@ -45,7 +47,7 @@ def demo(report: Path | None = None) -> None:
             "A broker on 127.0.0.1 carries real web sites from River's Phishing data set, without their class. "
             "The service is told nothing, and announces each change that it finds."
         )
-        processor = aio.Processor(model)
+        processor = aio.Processor(model, sinks=[Printer(output)])
         asyncio.run(_play(processor, output))
         service.conclude(processor, output, report, title="catdrift demo")
         output.note("On a broker of your own: catdrift run mqtt://HOST:PORT --topic 'FILTER' --state DIR")
@@ -64,7 +66,7 @@ async def _broker() -> AsyncIterator[int]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     logging.getLogger("amqtt").setLevel(logging.CRITICAL)
-    broker = import_extra("amqtt.broker", "mqtt").Broker(
+    broker = import_extra("amqtt.broker", "demo").Broker(
         {
             "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}},
             "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
@@ -77,20 +79,32 @@ async def _broker() -> AsyncIterator[int]:
         await broker.shutdown()
 
 
+@contextlib.asynccontextmanager
+async def _publisher(port: int) -> AsyncIterator[Connection]:
+    connection = Connection(aio.Broker(f"mqtt://127.0.0.1:{port}"))
+    try:
+        await connection.open()
+        yield connection
+    finally:
+        await connection.close()
+
+
 async def _publish(port: int, source: aio.MQTT, processor: aio.Processor, output: Output) -> None:
     loop, sent = asyncio.get_running_loop(), 0
     await source.subscribed.wait()
-    async with import_extra("aiomqtt", "mqtt").Client("127.0.0.1", port) as client:
+    async with _publisher(port) as connection:
         started = loop.time()
         for action, rows in _acts():
             output.note(f"From row {sent}, the publisher {action}.")
             for row in rows:
-                await client.publish(TOPIC, json.dumps(row), qos=1)
+                connection.client.publish(TOPIC, json.dumps(row), qos=1)
                 sent += 1
+                while sent - processor.rows > 50:  # so that the story stays in step with the alerts
+                    await asyncio.sleep(0.02)
                 await asyncio.sleep(started + sent * _SECONDS_PER_MESSAGE - loop.time())
-    deadline = loop.time() + 5
-    while processor.rows < sent and loop.time() < deadline:
-        await asyncio.sleep(0.02)
+        deadline = loop.time() + 30
+        while processor.rows < sent and loop.time() < deadline:
+            await asyncio.sleep(0.02)
     processor.stop()
 
 

@@ -100,6 +100,13 @@ MQTT = [
         type=click.Choice(["3.1.1", "5"]),
         default="3.1.1",
     ),
+    _option(
+        "--in-flight",
+        "N",
+        "Unacknowledged messages that an MQTT 5 broker may send. Default: 20.",
+        type=click.IntRange(1, 65_535),
+        default=20,
+    ),
     _option("--client-id", "ID", "The name of the session on the broker."),
     _option("--username", "NAME", "Log in as this user."),
     _option("--password-file", "FILE", "Holds the password. Or set CATDRIFT_MQTT_PASSWORD.", type=_IN_FILE),

@@ -6,16 +6,19 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import os
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
+from time import time as now
 from typing import Any
 
 from .. import aio
 from ..aio.runtime.work import moment
 from ..core.errors import import_extra
-from ..evolution import Cluster, Labelled
+from ..evolution import Cluster
 from ..evolution.wording import jsonable
 from .output import Output
+from .printer import Printer
 from .process import stopping
 from .text import counted
 
@@ -43,6 +46,7 @@ def run_mqtt(
     one_model: bool,
     qos: int,
     client_id: str | None,
+    in_flight: int = 20,
     routine: bool,
     keys_in_memory: int | None = None,
     report: Path | None,
@@ -53,8 +57,11 @@ def run_mqtt(
     if publish_labels and not publish:
         raise ValueError("--publish-labels needs --publish TOPIC.")
     broker = aio.Broker(url, **{name: value for name, value in login.items() if value is not None})
-    source = aio.MQTT(broker, topics, exclude=exclude_topics, qos=qos, client_id=client_id)
+    source = aio.MQTT(
+        broker, topics, exclude=exclude_topics, qos=qos, client_id=client_id, in_flight=in_flight
+    )
     with Output() as output, dask_client(workers, scheduler) as client:
+        printer = Printer(output)
         processor = aio.Processor(
             model,
             key=None if one_model else key or "topic:auto",
@@ -66,28 +73,43 @@ def run_mqtt(
             labels=publish_labels,
             routine=routine,
             state=state,
-            sinks=[] if publish is None else [aio.Publish(broker, publish)],
+            sinks=[printer, *([] if publish is None else [aio.Publish(source, publish)])],
             client=client,
             keys_in_memory=keys_in_memory,
         )
-        asyncio.run(serve(processor, source, output))
+        try:
+            asyncio.run(serve(processor, source, output))
+        finally:
+            if printer.is_stuck:  # Python can't end while a thread has standard output
+                os._exit(0 if state else 1)
         conclude(processor, output, report, title=", ".join(topics), timezone=timezone)
 
 
 async def serve(processor: aio.Processor, source: aio.MQTT, output: Output) -> None:
-    """Announce events until the processor is stopped, which SIGTERM and Ctrl-C do."""
-    async with processor:
-        if processor.rows:
-            output.note(f"Going on after {counted(processor.rows, 'row')}.")
-        loop = asyncio.get_running_loop()
-        progress = asyncio.create_task(_show_progress(processor, output))
-        try:
-            with stopping(lambda: loop.call_soon_threadsafe(processor.stop)):
-                async for event in processor.run(source):
-                    if not isinstance(event, Labelled):  # asked for on the broker only
-                        output.event(event)
-        finally:
-            progress.cancel()
+    """Run until the processor is stopped, which SIGTERM and Ctrl-C do. Its sinks announce the events."""
+    loop = asyncio.get_running_loop()
+
+    def stop() -> None:
+        processor.stop()
+        if not source.subscribed.is_set():  # it may be waiting for a host that doesn't answer
+            running.cancel()
+
+    async def run() -> None:
+        async with processor:
+            if processor.rows:
+                output.note(f"Going on after {counted(processor.rows, 'row')}.")
+            progress = asyncio.create_task(_show_progress(processor, output))
+            try:
+                async for _ in processor.run(source):
+                    pass
+            finally:
+                progress.cancel()
+
+    running = asyncio.create_task(run())
+    with stopping(lambda: loop.call_soon_threadsafe(stop)):
+        await asyncio.wait([running])
+    if not running.cancelled():
+        running.result()
 
 
 def conclude(processor: aio.Processor, output: Output, report: Path | None, **page: Any) -> None:
@@ -118,7 +140,10 @@ def dask_client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
         return
     distributed = import_extra("distributed", "dask")
     with contextlib.ExitStack() as stack:
+        security = None
         if workers:
+            no_pages = {f"distributed.{role}.http.routes": list[str]() for role in ("scheduler", "worker")}
+            stack.enter_context(import_extra("dask", "dask").config.set(no_pages))
             cluster = distributed.LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
@@ -130,13 +155,21 @@ def dask_client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
                 memory_limit=0,  # Dask can't spill our models, and would only pause
                 silence_logs=logging.ERROR,
                 preload=[_WORKER_SETUP],
+                protocol="tls://",
+                security=(security := _temporary_security(distributed)),
             )
             scheduler = stack.enter_context(cluster).scheduler_address
         try:
-            client = distributed.Client(scheduler, timeout=10, set_as_default=False)
+            client = distributed.Client(scheduler, timeout=10, security=security, set_as_default=False)
         except OSError as error:
             raise ConnectionError(f"Can't reach a Dask scheduler at {scheduler}.") from error
         yield stack.enter_context(client)
+
+
+def _temporary_security(distributed: Any) -> Any:
+    """A certificate that only our own processes have. Dask runs the code of whoever can connect."""
+    import_extra("cryptography", "dask")
+    return distributed.Security.temporary()
 
 
 def status(folder: Path, key: str | None = None) -> None:
@@ -150,8 +183,14 @@ def status(folder: Path, key: str | None = None) -> None:
         clusters: dict[Hashable, dict[int, Cluster]] = {m.key: m.adapter.clusters() for m in tasks}
         recent = {
             kind: [e for e in stored.recent(kind) if key is None or str(e["key"]) == key][-_EVENTS_SHOWN:]
-            for kind in ("drift", "recovered", "silent", "rejected")
+            for kind in ("drift", "recovered", "silent", "rejected", "limit", "undelivered")
         }
+        silent = [event for event in stored.silences() if key is None or str(event.key) == key]
+        muted: list[dict[str, Any]] = [
+            {"key": task.key, "attribute": name, "until": moment(task.corrections.mutes[name][0])}
+            for task in tasks
+            for name in task.corrections.muted(now())
+        ]
         progress = stored.progress
         updated = moment(progress.time).astimezone(stored.timezone) if progress.time else None
         if not output.for_people:
@@ -163,7 +202,9 @@ def status(folder: Path, key: str | None = None) -> None:
                     "drifts": progress.drifts,
                     "keys": len(keys),
                     "updated": updated,
-                    "states": [jsonable(task.state()._asdict()) for task in tasks],
+                    "states": [jsonable(stored.state(each)._asdict()) for each in shown],
+                    "silent": [event.to_dict() for event in silent[:_KEYS_SHOWN]],
+                    "muted": muted,
                     "clusters": [
                         {"key": k, **c.to_dict()} for k, found in clusters.items() for c in found.values()
                     ],
@@ -177,17 +218,28 @@ def status(folder: Path, key: str | None = None) -> None:
             f"{', '.join(counts)}." + (f" Last active {updated:%Y-%m-%d %H:%M:%S %Z}." if updated else "")
         )
         output.clusters(clusters)
-        if silent := [str(task.key or "the feed") for task in tasks if task.rhythm.silent]:
-            output.note(f"Silent now: {', '.join(silent)}.")
+        if silent:
+            names = [
+                f"{e.topic or e.key or 'the feed'} (incident {e.incident})" for e in silent[:_KEYS_SHOWN]
+            ]
+            output.note(f"Silent now: {', '.join(names)}.")
+        for mute in muted:
+            what = ": ".join(str(part) for part in (mute["key"], mute["attribute"]) if part is not None)
+            output.note(
+                f"Muted until {mute['until'].astimezone(stored.timezone):%Y-%m-%d %H:%M %Z}: {what or 'all'}."
+            )
         changes = sorted(recent["drift"] + recent["recovered"], key=lambda e: (e["time"], e["row"]))
         for title, events in (
             ("Recent drifts", changes[-10:]),
             ("Recently rejected", recent["rejected"][-3:]),
+            ("Limits reached", recent["limit"][-3:]),
+            ("Not delivered", recent["undelivered"][-3:]),
         ):
             if events:
                 output.note(f"{title}:")
             for event in events:
                 who = "" if event["key"] is None or event["type"] == "rejected" else f"{event['key']}: "
                 tag = "recovered" if event["type"] == "recovered" else event.get("severity")
+                number = f" (incident {event['incident']})" if event.get("incident") else ""
                 when = event["time"][:19].replace("T", " ")
-                output.note(f"  {when}  {f'{tag:9}  ' if tag else ''}{who}{event['explanation']}")
+                output.note(f"  {when}  {f'{tag:9}  ' if tag else ''}{who}{event['explanation']}{number}")

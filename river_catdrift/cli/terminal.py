@@ -18,6 +18,7 @@ _MOST_KEYS = 8
 _MOST_CLUSTERS = 20
 _SEVERITY_STYLES = {"high": "bold red", "medium": "bold yellow", "low": "yellow"}
 _STYLES = {"recovered": "green", "silent": "bold yellow", "rejected": "red", "set_aside": "cyan"}
+_STYLES |= {"limit": "bold yellow", "undelivered": "red"}
 _SCORES = ("purity", "adjusted Rand", "pairwise F", "clusters per class")
 _ROUTINE = ("evolved", "dormant", "returned")  # a drift's sentence has those that matter
 
@@ -52,8 +53,9 @@ class Terminal:
             Column(style="" if style else "dim", overflow="fold"),
             padding=(0, 2),
         )
-        who = "" if event.key is None or event.type == "silent" else f"{event.key}: "
-        grid.add_row(when, label, printable(f"{who}{event}"))
+        who = "" if event.key is None or getattr(event, "silence", None) is not None else f"{event.key}: "
+        number = f" (incident {n})" if event.time and (n := getattr(event, "incident", None)) else ""
+        grid.add_row(when, label, printable(f"{who}{event}{number * (event.type != 'accepted')}"))
         self._console.print(grid)
 
     def progress(self, rows: int, fraction: float | None) -> None:

@@ -4,24 +4,31 @@ from ..core.values import Interval
 from .clusters import Cluster, Trait
 from .drifts import Drift, DriftKind, Recovered, Severity, ShareChange, ValueChange
 from .events import (
+    Accepted,
     Born,
     ClusterEvent,
     Dormant,
     Event,
     Evolved,
+    Forgotten,
     Labelled,
+    LimitReached,
     Merged,
+    Muted,
+    Named,
     Outlier,
     Rejected,
     Returned,
     SetAside,
     Silent,
     Split,
+    Undelivered,
 )
 from .findings import Finding
 from .lineage import Lineage, Period, Window
 
 __all__ = [
+    "Accepted",
     "Born",
     "Cluster",
     "ClusterEvent",
@@ -31,10 +38,14 @@ __all__ = [
     "Event",
     "Evolved",
     "Finding",
+    "Forgotten",
     "Interval",
     "Labelled",
+    "LimitReached",
     "Lineage",
     "Merged",
+    "Muted",
+    "Named",
     "Outlier",
     "Period",
     "Recovered",
@@ -46,6 +57,7 @@ __all__ = [
     "Silent",
     "Split",
     "Trait",
+    "Undelivered",
     "ValueChange",
     "Window",
 ]

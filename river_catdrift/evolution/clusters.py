@@ -55,6 +55,8 @@ class Cluster:
     usual_hours
         The hours of the day, from 0 to 23, at which it is usual. They are in UTC, unless the times have no zone.
         Empty without times, and for its first day.
+    given_name
+        The name that its owner gave it, if any.
     """
 
     id: int
@@ -68,11 +70,12 @@ class Cluster:
     usual_rows: float | None = None
     usual_seconds: float | None = None
     usual_hours: tuple[int, ...] = ()
+    given_name: str = ""
 
     @property
     def name(self) -> str:
-        """The few values that set the cluster apart."""
-        return name_from(self.distinguishing)
+        """Its given name, or else the few values that set it apart."""
+        return self.given_name or name_from(self.distinguishing)
 
     def to_dict(self) -> dict[str, Any]:
         return {**jsonable(self), "name": self.name}

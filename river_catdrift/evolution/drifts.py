@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from ..core.state import stored
-from .events import Event, called
+from .events import Event, called, sender, span
 from .findings import Finding
 from .wording import clock, condition, listed, percents, short
 
@@ -171,12 +171,12 @@ class Drift(Event):
 @stored("recovered")
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Recovered(Event):
-    """What a drift reported is over.
+    """What a drift or a silence reported is over.
 
     Attributes
     ----------
     incident
-        The number that the drift had.
+        The number that the drift or the silence had.
     onset, end
         The incident's first row, and the first row after it.
     onset_time, end_time
@@ -185,6 +185,8 @@ class Recovered(Event):
         Each attribute's figure during the incident, as `before`, and since it ended, as `after`.
     routine
         Whether the drift was routine.
+    silence, topic
+        If this ends a silence: how many seconds that lasted, and its `topic`.
     """
 
     type: ClassVar[str] = "recovered"
@@ -195,8 +197,12 @@ class Recovered(Event):
     end_time: dt.datetime | None = None
     findings: tuple[Finding, ...] = ()
     routine: bool = False
+    silence: float | None = None
+    topic: str | None = None
 
     def __str__(self) -> str:
+        if self.silence is not None:
+            return f"{sender(self.key, self.topic)} is back after {span(self.silence)}."
         onset, end = (
             f"row {row}" if time is None else clock(time, self.time)
             for row, time in ((self.onset, self.onset_time), (self.end, self.end_time))

@@ -128,19 +128,42 @@ class SetAside(Event):
         return f"Set {self.attribute!r} aside: {self.reason}."
 
 
+def sender(key: Hashable, topic: str | None) -> str:
+    """Who is silent, at the start of a sentence."""
+    return repr(topic) if topic is not None else "The feed" if key is None else repr(key)
+
+
+def span(seconds: float) -> dt.timedelta:
+    return dt.timedelta(seconds=round(seconds))
+
+
 @stored("silent")
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Silent(Event):
-    """A key has sent nothing for `silence` seconds, where its longest usual pause is `usual`."""
+    """A key has sent nothing for `silence` seconds, where its longest usual pause is `usual`.
+
+    Attributes
+    ----------
+    incident
+        A number that it shares with the `Recovered` that ends it, and with keys that fell silent together.
+    topic
+        The topic that is silent, if that has no key of its own, as a bare value has none.
+    offline
+        Whether the device's availability topic said so.
+    """
 
     type: ClassVar[str] = "silent"
     silence: float
     usual: float
+    incident: int | None = None
+    topic: str | None = None
+    offline: bool = False
 
     def __str__(self) -> str:
-        who = "The feed" if self.key is None else repr(self.key)
-        silence, usual = (dt.timedelta(seconds=round(span)) for span in (self.silence, self.usual))
-        return f"{who} has sent nothing for {silence}. Its pauses usually last up to {usual}."
+        who = sender(self.key, self.topic)
+        if self.offline:
+            return f"{who} is offline, by its availability topic."
+        return f"{who} has sent nothing for {span(self.silence)}. Its pauses usually last up to {span(self.usual)}."
 
 
 @stored("rejected")
@@ -157,6 +180,84 @@ class Rejected(Event):
     def __str__(self) -> str:
         what = "a row" if self.topic is None else f"a message on {self.topic!r}"
         return f"Rejected {what if self.line is None else f'line {self.line}'}: {self.reason}."
+
+
+@stored("limit")
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LimitReached(Event):
+    """There are `limit` of `what`, such as "attributes", and `effect` says what happens to further ones."""
+
+    type: ClassVar[str] = "limit"
+    what: str
+    limit: int
+    effect: str
+
+    def __str__(self) -> str:
+        return f"Reached {self.limit:,} {self.what}: {self.effect}."
+
+
+@stored("undelivered")
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Undelivered(Event):
+    """A `sink` will never take an event, which is set aside. `sample` is how that event's JSON starts."""
+
+    type: ClassVar[str] = "undelivered"
+    sink: str
+    reason: str
+    sample: str
+
+    def __str__(self) -> str:
+        return f"Set aside an event that {self.sink} doesn't take: {self.reason}."
+
+
+@stored("named")
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Named(ClusterEvent):
+    """The owner gave a cluster its `name`, or took a given name back."""
+
+    type: ClassVar[str] = "named"
+
+    def __str__(self) -> str:
+        return f"Cluster {self.cluster} is now called {self.name!r}."
+
+
+@stored("accepted")
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Accepted(Event):
+    """The owner took a drift or a silence for normal. That closes the `incident` for this key."""
+
+    type: ClassVar[str] = "accepted"
+    incident: int
+
+    def __str__(self) -> str:
+        return f"Accepted incident {self.incident} as normal."
+
+
+@stored("muted")
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Muted(Event):
+    """The owner muted a key, or one `attribute` of it, for `duration` seconds. 0 ends a mute."""
+
+    type: ClassVar[str] = "muted"
+    duration: float
+    attribute: Hashable = None
+
+    def __str__(self) -> str:
+        what = "all alerts" if self.attribute is None else f"alerts about {self.attribute!r}"
+        return f"Muted {what} for {span(self.duration)}." if self.duration else f"Unmuted {what}."
+
+
+@stored("forgotten")
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Forgotten(Event):
+    """All that was known of a key is gone, open incidents included, or with `topic` that of one bare value."""
+
+    type: ClassVar[str] = "forgotten"
+    topic: str | None = None
+
+    def __str__(self) -> str:
+        name = self.key if self.topic is None else self.topic
+        return f"Forgot {'the model without a key' if name is None else repr(name)}."
 
 
 @stored("labelled")

@@ -7,6 +7,7 @@ import struct
 from collections import Counter, deque
 from collections.abc import Hashable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -66,9 +67,12 @@ class Lineage:
         The last 200 births, splits, merges, links, disappearances and returns.
     recoveries
         The last 100 `Recovered` events.
+    names
+        The names that the owner gave to clusters, by id.
     """
 
     recoveries: tuple[Recovered, ...] = ()
+    names: Mapping[int, str] = MappingProxyType({})
     # The window that was open when the model was rebuilt from its stored core. The next one continues it.
     carried: Window | None = None
 

@@ -28,6 +28,7 @@ from ..evolution import (
     Window,
 )
 from ..evolution.events import called
+from ..evolution.naming import named_clusters, renamed
 from ..evolution.wording import clock, condition
 from ..evolution.zones import in_zone
 from .style import CLUSTER_FILLS, OTHER_FILL, OUTLIER_FILL, Fill, clipped
@@ -54,12 +55,13 @@ class History:
     ) -> None:
         # The model itself is let go, so that a stored fleet is never in memory all at once.
         self.key, self.method, self.zone = key, type(model).__name__, zone
-        self.clusters = dict(model.clusters)
+        self.clusters = named_clusters(model.clusters, model.lineage.names)
         self.set_aside: dict[Hashable, str] = getattr(model, "set_aside", {})
         self.n_rows = model.n_rows
         self.lineage = model.lineage
         self.detects_drift = not isinstance(model, KModes)
         events = [in_zone(event, zone) for event in (*model.drifts, *self.lineage.recoveries, *events)]
+        events = [renamed(event, self.lineage.names) for event in events]
         drifts = {(event.row, event.kind): event for event in events if isinstance(event, Drift)}
         self.drifts = [drifts[place] for place in sorted(drifts)]
         self.n_drifts = max(model.n_drifts, len(self.drifts))
@@ -171,6 +173,7 @@ class History:
         given.sort()
         names |= {id_: name for _, id_, name in reversed(given)}
         names |= {id_: name for row, id_, name in given if row <= middles.get(id_, row)}
+        names |= self.lineage.names
         return names | {id_: c.name or _by_values(c.representative) for id_, c in self.clusters.items()}
 
     def name(self, cluster: int) -> str:

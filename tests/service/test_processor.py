@@ -99,7 +99,7 @@ async def test_keys_leave_memory_and_come_back(run, stream):
     rows = stream(3000, devices=12)
     _, expected = await run(mddl(), rows, key="device", labels=True)
     processor, events = await run(mddl(), rows, key="device", labels=True, keys_in_memory=3, mailbox_size=200)
-    assert len(list(processor._coordinator.executor.keys)) <= 3
+    assert len(processor._coordinator.executor.partition.tasks) <= 3
     assert plain(events) == plain(expected) and labels_of(events, "d5") == labels_of(expected, "d5")
     assert sum(model.n_rows for model in processor.models().values()) == 3000
 
@@ -107,7 +107,7 @@ async def test_keys_leave_memory_and_come_back(run, stream):
 async def test_by_default_the_keys_in_memory_fit_a_budget(run, stream, monkeypatch):
     monkeypatch.setattr("river_catdrift.aio.runtime.memory.BUDGET_BYTES", 1 << 20)
     processor, _ = await run(mddl(), [{"k": n % 400, "a": n} for n in range(800)], key="k", mailbox_size=100)
-    assert 50 < len(list(processor._coordinator.executor.keys)) < 300
+    assert 20 < len(processor._coordinator.executor.partition.tasks) < 300
     assert [model.n_rows for model in processor.models().values()] == [2] * 400
 
 

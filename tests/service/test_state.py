@@ -120,11 +120,11 @@ async def folder(run, stream, tmp_path):
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
-        (mddl(n_clusters=3), {}, "n_clusters was 2 and is now 3"),
+        (mddl(), {"key": "f0"}, "key was None and is now 'f0'"),
         (cluster.KModes(), {}, "model was MDDL and is now KModes"),
     ],
 )
-async def test_other_settings_are_refused(run, folder, model, options, message):
+async def test_another_model_or_key_is_refused(run, folder, model, options, message):
     with pytest.raises(StateError, match=message):
         await run(model, [], state=folder, **options)
     assert (await run(mddl(), [], state=folder))[0].rows == 400

@@ -5,11 +5,12 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import dataclasses
-import math
+import functools
 import pickle
+import time
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,15 +19,18 @@ from ...core.errors import import_extra
 from ...io.store import Snapshot, Store
 from ..config import Config, log
 from ..runtime import batches, fields
-from ..runtime.memory import FEWEST_KEYS
+from ..runtime.adapter import ModelFailure
+from ..runtime.journal import decoded
 from ..runtime.partition import Partition
 from ..runtime.records import routes
 from ..runtime.task import Task
-from ..runtime.work import REJECTED, Outage, Result, Work
+from ..runtime.work import REJECTED, KeyState, Result, Work
+from ..waiting import in_turns
 from .worker import Lost, serve
 
 T = TypeVar("T")
 _WAIT_FOR_WORKERS = 60  # seconds
+_PAUSED_SECONDS = 5  # for which a worker may be paused before its keys move on
 _ATTEMPTS = 5
 
 
@@ -38,8 +42,7 @@ class _Shard:
     name: str = ""
     ready: bool = False
     keys: set[Hashable] = dataclasses.field(default_factory=set)
-    next_due: float = math.inf
-    limit: int = FEWEST_KEYS
+    is_guarded: bool = False
 
 
 class DaskExecutor:
@@ -55,31 +58,21 @@ class DaskExecutor:
         self._homes: dict[Hashable, _Shard] = {}
         self._seq = 0
 
-    @property
-    def next_due(self) -> float:
-        return min((shard.next_due for shard in self._shards), default=math.inf)
-
-    @property
     def keys(self) -> Iterable[Hashable]:
         return self._homes
-
-    def holds(self, key: Hashable) -> bool:
-        return key in self._homes
-
-    @property
-    def limit(self) -> int:
-        return min((shard.limit for shard in self._shards if shard.ready), default=FEWEST_KEYS)
-
-    @property
-    def size(self) -> int:
-        return max((len(shard.keys) for shard in self._shards), default=0)
 
     def find(self, key: Hashable) -> Task | None:
         # From the store, because the caller doesn't await and so can't wait for a worker.
         partition = Partition(self.config, self.store.load)
         if key in self._homes:
-            partition.replay((entry for _, entry in self.store.journal()), {key})
+            partition.replay(lambda: (work for _, work in decoded(self.store.journal())), {key})
         return partition.find(key)
+
+    async def state(self, key: Hashable) -> KeyState | None:
+        if key not in self._homes:
+            return Partition(self.config, self.store.load).state(key)
+        found: KeyState | None = await self._call(self._homes[key], "state", key)
+        return found
 
     async def predict(self, key: Hashable, x: Any) -> int:
         if key not in self._homes:
@@ -90,16 +83,20 @@ class DaskExecutor:
         self._seq, total = seq, Result()
         if not self._shards:
             self._shards = [_Shard(address) for address in await self._workers()]
-        if work.kind in ("tick", "rejected"):
+        if not (work.has_rows or work.kind == "command"):
             return total
-        by_key = await self._routes(work)
-        if work.kind != "messages":
+        by_key = await self._routes(work) if work.has_rows else {work.items[0]["key"]: [0]}
+        if work.kind in ("rows", "batch"):
             total.labels = np.full(batches.size(work.items), REJECTED, np.int64)
 
         async def learn(shard: _Shard, keys: list[Hashable], new: list[Hashable]) -> None:
             positions = sorted({position for key in keys for position in by_key[key]})
             result = await self._call(shard, "apply", work.part(positions), set(keys), bring=new)
             result.events = [(positions[index], event) for index, event in result.events]
+            result.heard = [
+                each._replace(positions=[positions[index] for index in each.positions])
+                for each in result.heard
+            ]
             total.add(result)
             if total.labels is not None:
                 total.labels[positions] = result.labels
@@ -131,29 +128,20 @@ class DaskExecutor:
             placed[shard][0].append(key)
         return placed
 
-    async def sweep(self, now: float, outages: Sequence[Outage], wake: list[Hashable]) -> Result:
-        woken = {shard: new for shard, (_, new) in self._place(wake).items()}
-        busy = {
-            shard: woken.get(shard, []) for shard in self._shards if shard in woken or shard.next_due <= now
-        }
-        total = Result()
-        for result in await _all(
-            self._call(s, "sweep", now, outages, new, bring=new) for s, new in busy.items()
-        ):
-            total.add(result)
-        return total
+    async def snapshots(self) -> AsyncIterator[Snapshot]:
+        for part in await _all(self._call(shard, "snapshots") for shard in self._shards if shard.keys):
+            async for snapshot in in_turns(part):
+                yield snapshot
 
-    async def snapshots(self, outages: Sequence[Outage]) -> list[Snapshot]:
-        parts = await _all(self._call(shard, "snapshots", outages) for shard in self._shards if shard.keys)
-        return [snapshot for part in parts for snapshot in part]
+    async def checkpointed(self, now: float) -> None:
+        async def prune(shard: _Shard) -> None:
+            shard.is_guarded = False
+            kept = await self._call(shard, "checkpointed", now)
+            self._unplace(shard.keys - set(kept))
 
-    async def evict(self, now: float, outages: Sequence[Outage]) -> dict[Hashable, float]:
-        parts = await _all(self._call(s, "evict", now, outages) for s in self._shards if s.keys)
-        timers = {key: due for part in parts for key, due in part.items()}
-        self._unplace(timers)
+        await _all(prune(shard) for shard in self._shards if shard.keys)
         if self._shards:
             await self._use_idle_workers()
-        return timers
 
     def _unplace(self, keys: Iterable[Hashable]) -> None:
         for key in keys:
@@ -187,8 +175,11 @@ class DaskExecutor:
                 if not shard.ready:
                     await self._restore(shard, method)
                 answer, unused = await self._send(shard, method, arguments, bring)
-            except Lost:
-                log.warning("Lost the worker at %s. Its keys resume from the store.", shard.address)
+            except ModelFailure:
+                shard.ready, shard.is_guarded = False, True
+            except Lost as error:
+                why = str(error) or "it has died"
+                log.warning("Lost the worker at %s: %s. Its keys resume from the store.", shard.address, why)
                 addresses, shard.ready = await self._workers(), False
                 shard.address = min(addresses, key=Counter(s.address for s in self._shards).__getitem__)
             else:
@@ -200,12 +191,11 @@ class DaskExecutor:
 
     async def _restore(self, shard: _Shard, before: str) -> None:
         """Replay the journal up to the point where the call named `before` belongs."""
-        journal = dict(self.store.journal()) if shard.keys else {}
-        done = [entry for seq, entry in journal.items() if seq < self._seq]
-        current = [journal[self._seq]] if self._seq in journal and before not in ("routes", "apply") else []
-        done, unswept = (done, current) if before == "sweep" else (done + current, [])
+        stop = self._seq + (before not in ("routes", "apply"))
+        entries = [(seq, entry) for seq, entry in self.store.journal() if seq < stop] if shard.keys else []
         shard.name = uuid.uuid4().hex
-        await self._send(shard, "restore", (self.config, shard.keys, done, unswept), shard.keys)
+        arguments = self.config, shard.keys, entries, shard.is_guarded
+        await self._send(shard, "restore", arguments, shard.keys)
         shard.ready = True
 
     async def _send(
@@ -213,6 +203,7 @@ class DaskExecutor:
     ) -> tuple[Any, list[Hashable]]:
         request = self._dumps((method, arguments, {key: self.store.load(key) for key in bring}))
         future = self.client.submit(serve, shard.name, request, workers=[shard.address], pure=False)
+        running_at = time.monotonic()
         try:
             while True:
                 try:
@@ -222,23 +213,46 @@ class DaskExecutor:
                     if future.status == "error":
                         raise
                     # A task that is pinned to a dead worker would wait for ever.
-                    if shard.address not in await self._ask(self.client.nthreads):
+                    if (status := (await self._statuses()).get(shard.address)) is None:
                         raise Lost from None
+                    if status == "running":
+                        running_at = time.monotonic()
+                    elif time.monotonic() - running_at > _PAUSED_SECONDS:
+                        why = (
+                            "Dask has paused it for lack of memory"
+                            if status == "paused"
+                            else f"it is {status}"
+                        )
+                        raise Lost(why) from None
                 except self._distributed.KilledWorker:
                     raise Lost from None
                 except self._distributed.client.FutureCancelledError as error:
                     raise ConnectionError(f"the Dask scheduler gave up our work: {error}") from None
         finally:
             future.release()
-        answer, shard.next_due, shard.limit, unused = pickle.loads(reply)
+        answer, unused = pickle.loads(reply)
         return answer, unused
 
+    async def _statuses(self) -> dict[str, str]:
+        call = self.client.scheduler.identity
+        found = await self._ask(functools.partial(self.client.sync, call), n_workers=-1)
+        return {address: worker["status"] for address, worker in found["workers"].items()}
+
     async def _workers(self) -> list[str]:
+        """Those that take work."""
+        request = None
         for _ in range(_WAIT_FOR_WORKERS * 5):
-            if addresses := sorted(await self._ask(self.client.nthreads)):
+            statuses = await self._statuses()
+            if addresses := sorted(address for address in statuses if statuses[address] == "running"):
                 return addresses
+            if request is None:
+                log.info("Waiting for a Dask worker%s.", " that isn't paused" * bool(statuses))
+                request = self.client.submit(int, pure=False)  # an adaptive cluster grows only for a task
             await asyncio.sleep(0.2)
-        raise ConnectionError(f"the Dask cluster has had no workers for {_WAIT_FOR_WORKERS} seconds")
+        raise ConnectionError(
+            f"the Dask cluster has had no workers for {_WAIT_FOR_WORKERS} seconds"
+            + ", except paused ones. Give them more memory, or lower keys_in_memory" * bool(statuses)
+        )
 
     async def _ask(self, method: Callable[..., Any], **options: Any) -> Any:
         return await (method(**options) if self.client.asynchronous else asyncio.to_thread(method, **options))

@@ -1,111 +1,68 @@
-"""Whoever does the learning: here, this process. `workers.py` has the same on Dask."""
+"""Where the learning is done: here, in this process. `dask.py` has the same on workers."""
 
 from __future__ import annotations
 
-import asyncio
-import itertools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import AsyncIterator, Hashable, Iterable
 from typing import Any, Protocol
 
 from ...io.store import Snapshot, Store
 from ..config import Config
-from ..runtime.adapter import Adapter
+from ..runtime.journal import Journal
 from ..runtime.partition import Partition
 from ..runtime.task import Task
-from ..runtime.work import Outage, Result, Work
+from ..runtime.work import KeyState, Result, Work
+from ..waiting import in_turns
 
 
 class Executor(Protocol):
     """One or more partitions. The methods are `Partition`'s."""
 
-    @property
-    def next_due(self) -> float: ...
-
-    @property
-    def keys(self) -> Iterable[Hashable]:
-        """The keys in memory."""
-
-    def holds(self, key: Hashable) -> bool: ...
-
-    @property
-    def limit(self) -> int:
-        """How many keys a partition may hold."""
-
-    @property
-    def size(self) -> int:
-        """How many keys the fullest partition holds."""
+    def keys(self) -> Iterable[Hashable]: ...
 
     def find(self, key: Hashable) -> Task | None: ...
 
     async def apply(self, work: Work, seq: int) -> Result: ...
 
-    async def sweep(self, now: float, outages: Sequence[Outage], wake: list[Hashable]) -> Result: ...
-
     async def predict(self, key: Hashable, x: Any) -> int: ...
 
-    async def snapshots(self, outages: Sequence[Outage]) -> list[Snapshot]: ...
+    async def state(self, key: Hashable) -> KeyState | None: ...
 
-    async def evict(self, now: float, outages: Sequence[Outage]) -> dict[Hashable, float]: ...
+    def snapshots(self) -> AsyncIterator[Snapshot]: ...
+
+    async def checkpointed(self, now: float) -> None: ...
 
     async def close(self) -> None: ...
 
 
 class LocalExecutor:
-    def __init__(self, config: Config, store: Store) -> None:
-        self.partition = Partition(config, store.load)
+    def __init__(self, config: Config, store: Store, journal: Journal) -> None:
+        self.partition, self._journal = Partition(config, store.load), journal
 
-    def adopt(self, model: Any) -> None:
-        """Make the user's own object the one model, with whatever the store has learned for it."""
-        config, task = self.partition.config, self.partition.find(None)
-        if task is None:
-            task = Task(config, None, model)
-        else:
-            vars(model).update(vars(task.adapter.model))
-            task.adapter = Adapter(model)
-        self.partition.tasks[None] = task
-        self.partition.sweep(float("-inf"), (), [None])
-
-    @property
-    def next_due(self) -> float:
-        return self.partition.next_due
-
-    @property
     def keys(self) -> Iterable[Hashable]:
-        return self.partition.tasks
-
-    def holds(self, key: Hashable) -> bool:
-        return key in self.partition.tasks
-
-    @property
-    def limit(self) -> int:
-        return self.partition.memory.limit
-
-    @property
-    def size(self) -> int:
-        return len(self.partition.tasks)
+        return self.partition.keys()
 
     def find(self, key: Hashable) -> Task | None:
         return self.partition.find(key)
 
     async def apply(self, work: Work, seq: int) -> Result:
-        return self.partition.apply(work)
-
-    async def sweep(self, now: float, outages: Sequence[Outage], wake: list[Hashable]) -> Result:
-        return self.partition.sweep(now, outages, wake)
+        result = Result()
+        async for _ in in_turns(
+            self.partition.applying(work, result, None, lambda: self._journal.works(seq))
+        ):
+            pass
+        return result
 
     async def predict(self, key: Hashable, x: Any) -> int:
         return self.partition.predict(key, x)
 
-    async def snapshots(self, outages: Sequence[Outage]) -> list[Snapshot]:
-        snapshots: list[Snapshot] = []
-        pending = self.partition.snapshots(outages)
-        while len(some := list(itertools.islice(pending, 50))) == 50:
-            snapshots += some
-            await asyncio.sleep(0)  # thousands of models take seconds, and the loop has other work
-        return snapshots + some
+    async def state(self, key: Hashable) -> KeyState | None:
+        return self.partition.state(key)
 
-    async def evict(self, now: float, outages: Sequence[Outage]) -> dict[Hashable, float]:
-        return self.partition.evict(now, outages)
+    def snapshots(self) -> AsyncIterator[Snapshot]:
+        return in_turns(self.partition.snapshots())
+
+    async def checkpointed(self, now: float) -> None:
+        self.partition.checkpointed(now)
 
     async def close(self) -> None:
         pass

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Hashable
 from typing import Any
 
-from ..config import Config
+from ..runtime.adapter import ModelFailure
+from ..runtime.journal import decoded
 from ..runtime.partition import Partition
 from ..runtime.records import routes
-from ..runtime.work import Work
 
 _PARTITIONS: dict[str, Partition] = {}
 
@@ -19,10 +18,9 @@ class Lost(Exception):
 
 
 def serve(name: str, request: bytes) -> bytes:
-    """Call a method of the partition `name`, which finds the snapshots that it needs in the request.
+    """Call a method of the partition `name`. The request brings the snapshots of the keys that are new to it.
 
-    The reply has the answer, when the partition's next timer is due, how many keys it may hold, and which of
-    the request's keys it has no use for. Both travel as bytes, since Dask would walk through every row.
+    Both it and the answer travel as bytes, since Dask would walk through every row.
     """
     method, arguments, snapshots = pickle.loads(request)
     if method == "restore":
@@ -30,26 +28,24 @@ def serve(name: str, request: bytes) -> bytes:
     if (partition := _PARTITIONS.get(name)) is None:
         raise Lost
     partition.load = snapshots.get
+    partition.spills_all = True  # since the store is out of reach
     answer: Any = None
-    match method:
-        case "restore":
-            _restore(partition, *arguments)
-        case "routes":
-            answer = routes(partition.config, *arguments)
-        case "snapshots":
-            answer = list(partition.snapshots(*arguments))
-        case "close":
-            del _PARTITIONS[name]
-        case _:
-            answer = getattr(partition, method)(*arguments)
+    try:
+        match method:
+            case "restore":
+                _, keys, entries, partition.is_guarded = arguments
+                partition.replay(lambda: (work for _, work in decoded(entries)), keys)
+                partition.bring(keys)
+            case "routes":
+                answer = routes(partition.config, *arguments)
+            case "snapshots":
+                answer = list(partition.snapshots())
+            case "close":
+                del _PARTITIONS[name]
+            case _:
+                answer = getattr(partition, method)(*arguments)
+    except ModelFailure:  # only the reader has the journal to rebuild the model from
+        del _PARTITIONS[name]
+        raise
     partition.load = lambda key: None
-    unused = [key for key in snapshots if key not in partition.tasks]
-    return pickle.dumps((answer, partition.next_due, partition.memory.limit, unused))
-
-
-def _restore(
-    partition: Partition, config: Config, keys: set[Hashable], done: list[bytes], unswept: list[bytes]
-) -> None:
-    partition.replay(done, keys)
-    for entry in unswept:
-        partition.apply(Work.from_bytes(entry), keys)
+    return pickle.dumps((answer, [key for key in snapshots if not partition.holds(key)]))

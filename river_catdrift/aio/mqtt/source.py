@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import itertools
 import re
 import secrets
 import threading
 import time
+import zlib
 from collections.abc import Iterable
 from typing import Any
 
-from ...core.errors import check_int
+from ...core.errors import check_int, import_extra
 from ...io.payloads import MAX_PAYLOAD_BYTES
 from ...io.store import Store
 from ..config import log
 from ..sources.feed import Source
 from ..sources.mailbox import Mailbox
-from ..sources.messages import Message, filter_pattern
-from .broker import Broker, BrokerError, Connection
+from ..sources.messages import COPY, Message, Receipt, filter_pattern
+from .broker import Broker, BrokerError
+from .connection import Connection, random_client_id
 
-_FAREWELL_SECONDS = 5
+_FAREWELL_SECONDS = 2
+_MOST_HELD = 8  # messages whose acknowledgement may wait for one sync of the disk
 _FLUSH_SECONDS = 0.1
 
 
@@ -42,6 +46,8 @@ class MQTT(Source):
     client_id
         By default a random one, which the state folder remembers. With your own, the broker always keeps
         the session.
+    in_flight
+        How many unacknowledged messages an MQTT 5 broker may send. More is faster, but a crash repeats more.
 
     Attributes
     ----------
@@ -64,105 +70,215 @@ class MQTT(Source):
         exclude: str | Iterable[str] = (),
         qos: int = 1,
         client_id: str | None = None,
+        in_flight: int = 20,
     ) -> None:
         self.broker = broker if isinstance(broker, Broker) else Broker(broker)
         self.topics, self.exclude = _filters(topics), _filters(exclude)
         if not self.topics:
             raise ValueError("topics must name at least one filter, such as 'sensors/#'")
         check_int("qos", qos, 0, 1)
+        check_int("in_flight", in_flight, 1, 65_535)
         self.qos, self.client_id = qos, client_id
         self.subscribed = asyncio.Event()
-        self._connection: Connection | None = None
+        self.connection = connection = Connection(self.broker)
+        connection.in_flight = in_flight
+        connection.callbacks |= {
+            "on_message": self._received,
+            "on_subscribe": self._answered,
+            "on_unsubscribe": self._unsubscribed,
+        }
+        connection.on_connect.append(self._connected)
+        connection.on_loss.append(self._lost)
         # A broker may send a message once for each filter that it matches.
         self._wanted = [t for t in self.topics if not any(_covers(other, t) for other in self.topics)]
-        self._stale: list[str] = []
-        self._lock, self._generation = threading.Lock(), 0
-
-    async def start(self, mailbox: Mailbox, store: Store | None) -> None:
-        if self._connection is not None:
-            raise RuntimeError("this MQTT source is already running")
-        client_id = self.client_id or f"catdrift{secrets.token_hex(7)}"
-        if store is not None:
-            session = store.note("session", {"client_id": client_id, "topics": []})
-            client_id = self.client_id or session["client_id"]
-            self._stale = [topic for topic in session["topics"] if topic not in self._wanted]
-            with store.transaction(sync=True):
-                store.set_notes(session={"client_id": client_id, "topics": [*self._stale, *self._wanted]})
-        self._mailbox, self._warn_of_qos_0 = mailbox, store is not None
-        self._keeps_session = store is not None or self.client_id is not None
-        self._connection = Connection(
-            self.broker, client_id, keep_session=self._keeps_session, on_connect=self._subscribe
+        self._is_tagging = self.broker.protocol == "5" and any(
+            _overlap(*pair) for pair in itertools.combinations(self._wanted, 2)
         )
-        self._client = client = self._connection.client
-        client.on_message, client.on_subscribe = self._received, self._answered
-        client.on_socket_close = self._forget_receipts
-        await self._connection.open()
+        self._stale: list[str] = []
+        self._is_running = False
+        self._lock = threading.Lock()
+        self._farewell: asyncio.Event | None = None
+
+    async def start(self, mailbox: Mailbox, store: Store | None, journalled: Iterable[Receipt] = ()) -> None:
+        if self._is_running:
+            raise RuntimeError("this MQTT source is already running")
+        connection = self.connection
+        connection.client_id = self.client_id or random_client_id()
+        if store is not None:
+            session = store.note("session", {"client_id": connection.client_id, "topics": []})
+            connection.client_id = self.client_id or session["client_id"]
+            is_same = connection.client_id == session["client_id"]
+            connection.expects_session = is_same and bool(session["topics"]) and session.get("is_made", True)
+            self._stale = [topic for topic in session["topics"] if topic not in self._wanted]
+            self._wanted.sort(key=lambda topic: [*session["topics"], topic].index(topic))
+            self._save_session(store, is_made=connection.expects_session)
+        self._mailbox, self._warn_of_qos_0 = mailbox, store is not None
+        self._unacknowledged: dict[int, tuple[str, bytes]] = {}
+        self._expected = {packet_id: (topic, payload) for packet_id, topic, payload in journalled}
+        self._window, self._most_in_flight, self._freed_at = min(_MOST_HELD, connection.in_flight), 1, 0.0
+        self._is_backlog = self._is_settled = False
+        self._requests: dict[int | None, list[str]] = {}
+        connection.keeps_session = store is not None or self.client_id is not None
+        self._is_running = True
+        await connection.open()
+        if store is not None:
+            self._save_session(store, is_made=True)
+
+    def _save_session(self, store: Store, *, is_made: bool) -> None:
+        session = {"client_id": self.connection.client_id, "topics": [*self._stale, *self._wanted]}
+        with store.transaction(sync=True):
+            store.set_notes(session=session | {"is_made": is_made})
 
     @property
     def listening_since(self) -> float | None:
-        return self._connection.since if self._connection else None
+        self.connection.check()
+        return self.connection.since if self._is_running else None
+
+    def _connected(self, has_session: bool) -> None:
+        self._is_backlog, self._is_settled, self._requests = has_session, False, {}
+        if not self._is_running:
+            return
+        if has_session:
+            # An earlier run's filters live on in the session. The answer also marks where the backlog ends.
+            self.connection.client.unsubscribe(self._stale or _unused_topic())
+        else:
+            self._expected = {}
+            self._subscribe()
+
+    def _unsubscribed(self, *_: Any) -> None:
+        if self._farewell is not None:
+            self.connection.signal(self._farewell)
+        elif self._is_backlog:
+            self._is_backlog = False
+            self._subscribe()
 
     def _subscribe(self) -> None:
-        if self._stale:  # an earlier run's filters live on in the session
-            self._client.unsubscribe(self._stale)
-        self._client.subscribe([(topic, self.qos) for topic in self._wanted])
+        client, paho = self.connection.client, import_extra("paho.mqtt.client", "mqtt")
+        for topics in [[topic] for topic in self._wanted] if self._is_tagging else [self._wanted]:
+            properties = None
+            if self._is_tagging and self.connection.can_tag:
+                properties = paho.Properties(paho.PacketTypes.SUBSCRIBE)
+                properties.SubscriptionIdentifier = _tag(topics[0])
+            _, mid = client.subscribe([(topic, self.qos) for topic in topics], properties=properties)
+            self._requests[mid] = topics
 
     def _answered(self, client: Any, _: Any, mid: int, reasons: list[Any], properties: Any) -> None:
-        for topic, reason in zip(self._wanted, reasons):
+        for topic, reason in zip(self._requests.pop(mid, ()), reasons):
             if reason.is_failure:
                 refusal = f"{self.broker} refused the subscription to {topic!r}: {reason}"
-                self._mailbox.close(BrokerError(f"{refusal}. Check the user's access rights"))
+                hint = ". Check the user's access rights" * (reason.value in (128, 135))
+                self._mailbox.close(BrokerError(refusal + hint))
                 return
             if reason.value < self.qos:
                 log.warning("%s grants only QoS 0 for %r, so messages can be lost.", self.broker, topic)
-        if self._connection and not self.subscribed.is_set():
+        self._is_settled = not self._requests
+        if self._is_settled and not self.subscribed.is_set():
             log.info("Subscribed to %s at %s.", ", ".join(self.topics), self.broker)
-            self._connection.signal(self.subscribed)
+            self.connection.signal(self.subscribed)
 
     def _received(self, client: Any, _: Any, message: Any) -> None:
-        if self._mailbox.closed:
+        if not self._is_running or self._mailbox.closed:
             return  # unacknowledged, so the next run gets it
-        if self._warn_of_qos_0 and not message.qos and not message.retain:
+        now, payload, receipt = (
+            time.time(),
+            message.payload[: MAX_PAYLOAD_BYTES + 1],
+            None,
+        )  # enough to reject
+        try:
+            topic = message.topic
+        except UnicodeDecodeError as error:
+            topic = error.object.decode(errors="backslashreplace")
+        is_copy = self._is_tagging and self._is_copy(topic, message)
+        if message.qos:
+            receipt = self.connection.generation, message.mid
+            if self._expected:
+                is_copy |= self._expected.pop(message.mid, None) == (topic, payload) and message.dup
+                self._expected = self._expected if message.dup else {}
+            self._unacknowledged[message.mid] = topic, payload
+            self._measure_window(now)
+        elif self._warn_of_qos_0 and not message.retain:
             self._warn_of_qos_0 = False
             log.warning(
-                "Messages on %r come at QoS 0: those sent while this service is down are lost.", message.topic
+                "Messages on %r come at QoS 0: those sent while this service is down are lost.", topic
             )
-        receipt = (self._generation, message.mid) if message.qos else None
-        payload = message.payload[: MAX_PAYLOAD_BYTES + 1]  # enough to be rejected
-        self._mailbox.put(Message(message.topic, payload, message.retain, time.time(), receipt))
+        # amqtt flags its backlog as retained. What really is, comes in answer to a subscription, or at QoS 0.
+        is_retained = message.retain and not (self._is_backlog and message.qos and not message.dup)
+        self._mailbox.offer(Message(COPY if is_copy else topic, payload, is_retained, now, receipt))
 
-    def _forget_receipts(self, *_: Any) -> None:
-        # On the next connection, the same packet ids may stand for other messages.
+    def _is_copy(self, topic: str, message: Any) -> bool:
+        """Whether a message was sent for another of our filters than the first that matches it."""
+        tags = set(getattr(message.properties, "SubscriptionIdentifier", ()))
+        first, *others = [_tag(each) for each in self._wanted if _matches(each, topic)] or [0]
+        return first not in tags and not tags.isdisjoint(others)
+
+    def _measure_window(self, now: float) -> None:
+        """MQTT 3.1.1 doesn't say how many messages the broker sends before it waits for us."""
+        if len(self._unacknowledged) > self._most_in_flight:
+            self._most_in_flight = len(self._unacknowledged)
+            self._window = min(max(self._window, self._most_in_flight), _MOST_HELD)
+        elif now - self._freed_at < 0.25:  # it came as soon as we let go
+            self._window, self._freed_at = min(self._window, self._most_in_flight), 0.0
+
+    def may_hold(self, n_messages: int) -> bool:
+        return self._is_settled and (not self.qos or n_messages < self._window)
+
+    def _lost(self) -> None:
+        # The broker will send these again. Other packet ids may then stand for other messages.
         with self._lock:
-            self._generation += 1
+            if self._is_running:
+                self._expected, self._unacknowledged = self._expected | self._unacknowledged, {}
 
     def acknowledge(self, messages: list[Message]) -> None:
+        if not (self.connection.is_open and messages):
+            return
+        client, now = self.connection.client, time.time()
         with self._lock:
+            if len(self._unacknowledged) >= self._most_in_flight and now - messages[0].time > 1:
+                self._freed_at = now
             for message in messages:
-                if message.receipt is not None and message.receipt[0] == self._generation:
-                    self._client.ack(message.receipt[1], 1)
+                if message.receipt is not None and message.receipt[0] == self.connection.generation:
+                    self._unacknowledged.pop(message.receipt[1], None)
+                    client.ack(message.receipt[1], 1)
         # While a model has the interpreter, paho's thread would send them at a trickle, and a crash would
         # have them all learned twice. So let it finish first, unless it is stuck.
         deadline = time.monotonic() + _FLUSH_SECONDS
-        while self._client.want_write() and not self._mailbox.is_full() and time.monotonic() < deadline:
+        while client.want_write() and time.monotonic() < deadline:
             time.sleep(0.0002)
 
     async def close(self) -> None:
-        if (connection := self._connection) is None:
+        if not self._is_running:
             return
+        connection = self.connection
         try:
-            if self._keeps_session and connection.since is not None:
+            if connection.keeps_session and connection.since is not None:
                 # Closing a socket with unread data can discard our last acknowledgements. An answer to
                 # any later request shows that the broker has read them.
-                answered = asyncio.Event()
-                self._client.on_unsubscribe = lambda *_: connection.signal(answered)
-                self._client.unsubscribe(f"catdrift/{secrets.token_hex(8)}")
+                self._farewell = asyncio.Event()
+                connection.client.unsubscribe(_unused_topic())
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(answered.wait(), _FAREWELL_SECONDS)
+                    await asyncio.wait_for(self._farewell.wait(), _FAREWELL_SECONDS)
         finally:
-            self._connection = None
+            self._is_running, self._farewell = False, None
             self.subscribed.clear()
             await connection.close()
+
+
+def _unused_topic() -> str:
+    return f"catdrift/{secrets.token_hex(8)}"
+
+
+def _tag(topic_filter: str) -> int:
+    """A subscription identifier that is the same in every run."""
+    return zlib.crc32(topic_filter.encode()) % 0xFFFFFFF + 1
+
+
+def _overlap(one: str, other: str) -> bool:
+    for a, b in itertools.zip_longest(one.split("/"), other.split("/")):
+        if "#" in (a, b):
+            return True
+        if a is None or b is None or (a != b and "+" not in (a, b)):
+            return False
+    return True
 
 
 def _filters(given: str | Iterable[str]) -> list[str]:

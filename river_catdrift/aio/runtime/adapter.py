@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import numbers
+import pickle
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,25 +13,33 @@ from numpy.typing import NDArray
 from river import base, compose
 
 from ...base import Clusterer, Detector, Model
+from ...cluster.catstream import CatStreamView
 from ...compose.extras import accepted
 from ...compose.parts import parts
+from ...core.encoder import MAX_ATTRIBUTES
 from ...core.errors import RowError
 from ...core.frames import as_rows
 from ...core.table import FEWEST_ROWS
 from ...evolution import Cluster, Event
+from ...evolution.naming import named_clusters
+from ...methods.catstream.parameters import MOST_STATES
+from ...methods.coded import CodedEngine
 from . import batches
 from .work import REJECTED
 
-# What River's models raise at a value that they can't take.
-_BAD_ROW = (
-    ValueError,
-    TypeError,
-    LookupError,
-    AttributeError,
-    ArithmeticError,
-    AssertionError,
-    RecursionError,
-)
+_REDO_ROWS = 512
+_LONGEST_REASON = 500
+
+
+class ModelFailure(Exception):
+    """A model raised an error that may have left it half way through a row, and there is no backup."""
+
+
+def cause(error: BaseException) -> str:
+    text = (
+        str(error) if isinstance(error, RowError) else f"{type(error).__name__}: {error}".removesuffix(": ")
+    )
+    return text[:_LONGEST_REASON]
 
 
 def check_model(model: object) -> None:
@@ -66,6 +77,25 @@ class Adapter:
         self.model = model
         self.ours: list[Model[Any]] = [part for part in parts(model) if isinstance(part, Model)]
         self.predicts = isinstance(_last_step(model), base.Clusterer)
+        self.drop_backup()
+
+    def drop_backup(self) -> None:
+        """The backup is the model as it was, and `_redo` is what it has learned since."""
+        self._backup: bytes | None = None
+        self._redo: list[tuple[Any, list[float] | None]] = []
+        self._n_redo = 0
+
+    def become(self, other: Any) -> None:
+        """Take on the state of a twin. The user may hold the model, or any of its steps, so these stay in place."""
+        own, theirs = list(parts(self.model)), list(parts(other))
+        is_alike = list(map(type, own)) == list(map(type, theirs))
+        for part, twin in zip(own, theirs) if is_alike else [(self.model, other)]:
+            steps = {
+                name: value for name, value in vars(part).items() if is_alike and _holds_steps(value, own)
+            }
+            vars(part).clear()
+            vars(part).update(vars(twin) | steps)
+        self.ours = [part for part in parts(self.model) if isinstance(part, Model)]
 
     def predict(self, x: Any) -> int:
         if not self.predicts:
@@ -77,11 +107,49 @@ class Adapter:
         return int(label) if type(label) is int or isinstance(label, numbers.Integral) else -1
 
     def clusters(self) -> dict[int, Cluster]:
-        return self.ours[-1].clusters if self.ours else {}
+        return named_clusters(self.ours[-1].clusters, self.names) if self.ours else {}
 
-    def learn(self, batch: Any, times: list[float] | None) -> Outcome:
-        """Predict, then learn, each row. A bad row is left out and its neighbours are learned."""
+    @property
+    def names(self) -> Mapping[int, str]:
+        return self.ours[-1]._engine.lineage.names if self.ours else {}
+
+    def name(self, cluster: int, text: str) -> None:
+        names = {**self.names, cluster: text}
+        self.ours[-1]._engine.lineage.names = {id: name for id, name in names.items() if name}
+
+    def attributes(self) -> list[Hashable] | None:
+        """Those that the model has seen, or None if it doesn't say."""
+        engines = [model._engine for model in self.ours if isinstance(model._engine, CodedEngine)]
+        return [name for engine in engines for name in engine.encoder.slots] if engines else None
+
+    def limits(self, *, has_grown: bool) -> list[tuple[str, int, str]]:
+        """What the model has as many of as it can hold, that number, and the effect."""
+        reached = []
+        for model in self.ours:
+            if isinstance(model._engine, CodedEngine) and len(model._engine.encoder.slots) >= MAX_ATTRIBUTES:
+                reached.append(
+                    ("attributes", MAX_ATTRIBUTES, "further ones are left out until others stop coming")
+                )
+            if has_grown and isinstance(model, CatStreamView) and len(model.clusters) >= MOST_STATES:
+                reached.append(("clusters", MOST_STATES, "no further state gets a cluster of its own"))
+        return reached
+
+    def learn(
+        self,
+        batch: Any,
+        times: list[float] | None,
+        on_reject: Callable[[int], None] | None,
+        *,
+        is_guarded: bool,
+    ) -> Outcome:
+        """Predict, then learn, each row. A bad row is left out and its neighbours are learned.
+
+        An error that may have harmed the model is undone if it `is_guarded`, and is otherwise a `ModelFailure`.
+        """
         outcome = Outcome(np.full(batches.size(batch), -1, np.int64), [], [])
+        self._on_reject, self._is_guarded = on_reject, is_guarded
+        if not is_guarded and self._backup is not None:
+            self.drop_backup()
         self._learn(batch, times if self.ours else None, 0, outcome)
         return outcome
 
@@ -90,36 +158,79 @@ class Adapter:
         if size < FEWEST_ROWS or not isinstance(model, Clusterer | Detector):
             self._learn_rows(as_rows(batch), times, start, outcome)
             return
-        first, t = model.n_rows, None if times is None else np.array(times[start : start + size])
+        first, own_times = model.n_rows, times and times[start : start + size]
+        t = None if own_times is None else np.array(own_times)
+        self._back_up()
         try:
             if isinstance(model, Clusterer):
                 outcome.labels[start : start + size] = model.predict_learn_many(batch, t)
             else:
                 model.update_many(batch, t)
-        except RowError:  # nothing was learned, so halving finds the bad rows
+        except Exception as error:  # once nothing has been learned, halving finds the bad rows
+            self._undo(error)
             self._learn(batches.take(batch, slice(size // 2)), times, start, outcome)
             self._learn(batches.take(batch, slice(size // 2, size)), times, start + size // 2, outcome)
         else:
             outcome.events.extend((start + min(max(e.row - first, 0), size - 1), e) for e in model.events)
+            self._note(batch, own_times)
 
     def _learn_rows(self, rows: list[Any], times: list[float] | None, start: int, outcome: Outcome) -> None:
         model = self.model
         learn = model.update if isinstance(model, Detector) else model.learn_one
         times = times if times and accepted(learn, {"t": None}) else None
-        bad_row = RowError if isinstance(model, Model) else _BAD_ROW
         # A step's events stay the same object for as long as the pipeline doesn't reach that step.
         engines = [part._engine for part in self.ours]
         seen = [engine.events if engine.events else None for engine in engines]
         for index, row in enumerate(rows, start):
+            if self._is_guarded:
+                self._back_up()
             try:
-                label = self.predict(row)
+                outcome.labels[index] = self.predict(row)
                 learn(row) if times is None else learn(row, t=times[index])
-            except bad_row as error:
-                label = REJECTED
-                reason = str(error) if isinstance(error, RowError) else f"{type(error).__name__}: {error}"
-                outcome.rejections.append((index, reason))
-            outcome.labels[index] = label
+            except Exception as error:
+                self._undo(error)
+                outcome.labels[index] = REJECTED
+                outcome.rejections.append((index, cause(error)))
+                if self._on_reject is not None:
+                    self._on_reject(index)
+                engines = [part._engine for part in self.ours]
+                seen = [engine.events if engine.events else None for engine in engines]
+                continue
+            if self._is_guarded:
+                self._note([row], times and [times[index]])
             for step, engine in enumerate(engines):
                 if engine.events and engine.events is not seen[step]:
                     seen[step] = engine.events
                     outcome.events.extend((index, event) for event in engine.events)
+
+    def _back_up(self) -> None:
+        if self._is_guarded and (self._backup is None or (self._backup and self._n_redo > _REDO_ROWS)):
+            self.drop_backup()
+            self._backup = b""
+            with contextlib.suppress(pickle.PicklingError, AttributeError, TypeError):
+                self._backup = pickle.dumps(self.model)
+
+    def _note(self, batch: Any, times: list[float] | None) -> None:
+        if self._backup:
+            self._redo.append((batch, times))
+            self._n_redo += batches.size(batch)
+
+    def _undo(self, error: Exception) -> None:
+        if isinstance(error, RowError) and isinstance(
+            self.model, Model
+        ):  # ours refuse a row before they change
+            return
+        if not self._is_guarded:
+            raise ModelFailure(cause(error)) from error
+        if self._backup:
+            twin = Adapter(pickle.loads(self._backup))
+            for batch, times in self._redo:
+                twin.learn(batch, times, None, is_guarded=False)
+            self.become(twin.model)
+            if self._redo:
+                self.drop_backup()
+
+
+def _holds_steps(value: object, steps: list[object]) -> bool:
+    inner = value.values() if isinstance(value, dict) else [value]
+    return any(each is step for each in inner if isinstance(each, base.Base) for step in steps)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import reprlib
+import sys
 from collections.abc import Hashable
 from typing import Any
 
@@ -19,6 +20,13 @@ def is_batch(item: object) -> bool:
 
 def size(batch: Any) -> int:
     return len(next(iter(batch.values()), ())) if isinstance(batch, dict) else len(batch)
+
+
+def bytes_per_row(batch: Any) -> int:
+    """About how much memory a row takes, judged by the first."""
+    if not isinstance(batch, list):
+        return 60 * len(batch if isinstance(batch, dict) else batch.columns)
+    return sum(40 + sys.getsizeof(value) for value in batch[0].values())
 
 
 def take(batch: Any, positions: list[int] | slice) -> Any:

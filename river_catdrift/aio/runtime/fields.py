@@ -32,6 +32,19 @@ def without(row: Mapping[Any, Any], names: Iterable[Hashable]) -> dict[Any, Any]
     return rest
 
 
+def covers(names: Iterable[Hashable], attribute: Hashable) -> bool:
+    """Whether an attribute is one of some fields, or nested in one: `update` covers `update.state`."""
+    return any(
+        name == attribute
+        or (
+            isinstance(name, str)
+            and isinstance(attribute, str)
+            and attribute.startswith((f"{name}.", f"{name}["))
+        )
+        for name in names
+    )
+
+
 def as_key(name: Hashable, value: Any) -> Hashable:
     """A key in the form that a store gives back: text or a number."""
     if isinstance(value, Mapping | list | tuple | set):

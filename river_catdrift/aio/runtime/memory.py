@@ -1,44 +1,60 @@
-"""How many keys fit in memory, judged by weighing a model now and then."""
+"""How much memory the keys take, judged by weighing each model whenever its input has doubled."""
 
 from __future__ import annotations
 
 import gc
-import random
 import sys
 import types
-from collections import deque
-from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 
+from .batches import bytes_per_row
 from .task import Task
 
 BUDGET_BYTES = 650 << 20
-FEWEST_KEYS = 64
-_ROWS_PER_WEIGHING = 2000
+_FIRST_WEIGHING, _LONGEST_GAP = 2 << 10, 8 << 20  # bytes of input
 _SHARED = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType)
 
 
 class MemoryBudget:
-    """`limit` is the number of keys to hold: the one given, or else as many as fit the budget."""
+    """With a `limit` on the number of keys, nothing is weighed."""
 
     def __init__(self, limit: int | None) -> None:
-        self.limit = limit or 8 * FEWEST_KEYS
-        self._is_fixed = limit is not None
-        self._weights: deque[int] = deque(maxlen=16)
-        self._owed = 1.0
+        self._limit = limit
+        self._n_keys = self._total = 0
+        self._young_weight = 0
 
-    def update(self, tasks: Mapping[Hashable, Task], new_rows: int) -> None:
-        if self._is_fixed or len(tasks) <= FEWEST_KEYS:
+    @property
+    def is_exceeded(self) -> bool:
+        return self._n_keys > self._limit if self._limit else self._total > BUDGET_BYTES and self._n_keys > 1
+
+    def add(self, task: Task) -> None:
+        self._n_keys += 1
+        self._total += task.weight
+
+    def remove(self, task: Task) -> None:
+        self._n_keys -= 1
+        self._total -= task.weight
+
+    def update(self, task: Task, rows: Any, n_rows: int) -> None:
+        """A task has learned some rows."""
+        if self._limit or not n_rows:
             return
-        # Keys that started together also grow together, so a crowded partition is weighed more often.
-        self._owed += new_rows / (_ROWS_PER_WEIGHING if len(tasks) < self.limit // 4 else 250)
-        if self._owed >= 1:
-            n_samples, self._owed = min(int(self._owed), 8), 0.0
-            # A generator of our own, to leave the user's alone. The choice changes no result.
-            for task in random.Random().sample(list(tasks.values()), n_samples):
-                self._weights.append(deep_size(task.adapter.model))
-            self.limit = max(FEWEST_KEYS, BUDGET_BYTES * len(self._weights) // sum(self._weights))
+        task.fed[1] += n_rows * max(bytes_per_row(rows), 100 * len(task.latest.values))
+        before, since = task.fed
+        if since >= max(min(before, _LONGEST_GAP), _FIRST_WEIGHING) or (not task.weight and task.rows > 8):
+            weight, task.fed = _weigh(task), [before + since, 0]
+        elif not task.weight:  # a model's first few small rows make no difference
+            weight = self._young_weight = self._young_weight or _weigh(task)
+        else:
+            return
+        self._total += weight - task.weight
+        task.weight = weight
+
+
+def _weigh(task: Task) -> int:
+    return deep_size([task.adapter.model, task.latest])
 
 
 def deep_size(root: object) -> int:

@@ -1,137 +1,177 @@
-"""The keys that one process has in memory. The same work always gives the same models and events."""
+"""The keys that one process has. The same work always gives the same models and events."""
 
 from __future__ import annotations
 
 import dataclasses
-import math
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+import functools
+import itertools
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.frames import as_rows
-from ...io.store import Snapshot
+from ...evolution import Accepted, Event, Forgotten, Muted
+from ...io.store import Snapshot, Store
 from ..config import Config
+from .adapter import Adapter, ModelFailure
 from .batches import size, take, without
+from .commands import Command
 from .memory import MemoryBudget
 from .records import Records
-from .rhythm import DAY, YEAR
-from .task import Task
-from .timers import Timers
-from .work import REJECTED, Outage, Result, Work
+from .task import Share, Task
+from .work import REJECTED, KeyState, Result, Work, moment
 
 IDLE_SECONDS = 6 * 3600
 _ROWS_PER_FRAME = 200  # with fewer rows a key, a frame each costs more than it saves
 
+Journal = Callable[[], Iterable[Work]]
+
 
 class Partition:
-    """Tasks by key, the least recently used first. `load` gives a key's snapshot, if it has one."""
+    """Tasks by key, the least recently used first. `load` gives a key's snapshot of the last checkpoint.
+
+    Attributes
+    ----------
+    changed
+        The keys that the next checkpoint must store. Those that didn't fit in memory wait in a temporary file.
+    is_guarded
+        Whether models keep a backup while they learn. That is slow, so it is only on from the first failure of
+        a model until the next checkpoint.
+    spills_all
+        Whether unchanged keys go to that file too.
+    """
 
     def __init__(self, config: Config, load: Callable[[Hashable], bytes | None]) -> None:
         self.config, self.load = config, load
         self.tasks: dict[Hashable, Task] = {}
-        self.changed: set[Hashable] = set()
-        self._timers = Timers({})
+        self.changed: dict[Hashable, float] = {}  # and when each last sent
+        self.forgotten: set[Hashable] = set()
+        self.is_guarded = self.spills_all = False
+        self._is_storable = config.why_unstorable() is None
         self._new_model = config.model_maker()
-        self.memory = MemoryBudget(config.keys_in_memory)
+        self._memory = MemoryBudget(config.keys_in_memory)
+        self._spilled: Store | None = None
+        self._own_model: Any = None
+
+    def adopt(self, model: Any) -> None:
+        """Make the user's own object the one model, with whatever the store has learned for it."""
+        self._own_model = model
+        self._install(self.find(None) or Task(self.config, None, model))
+
+    def keys(self) -> list[Hashable]:
+        """Those in memory, and those that the store may not know yet."""
+        return list({**self.changed, **self.tasks})
+
+    def bring(self, keys: Iterable[Hashable]) -> None:
+        """Take in the stored keys among these, while `load` still has them."""
+        for key in keys:
+            if not self.holds(key) and (task := self.find(key)) is not None:
+                self._install(task)
+                deque(self._spill(), 0)
+
+    def holds(self, key: Hashable) -> bool:
+        return key in self.tasks or key in self.changed or key in self.forgotten
 
     def find(self, key: Hashable) -> Task | None:
-        """A key's task, for looking at. A stored one isn't brought into the partition."""
+        """A key's task, for looking at. A stored one isn't brought into memory."""
         if key in self.tasks:
             return self.tasks[key]
-        blob = self.load(key)
+        if key in self.changed and self._spilled is not None:
+            blob = self._spilled.load(key)
+        else:
+            blob = None if key in self.forgotten else self.load(key)
         return None if blob is None else Task.restored(self.config, key, blob)
 
-    def activate(self, key: Hashable) -> Task:
+    def _activate(self, key: Hashable) -> Task:
         """A key's task, for changing: the one in memory, the stored one, or a new one."""
-        task = self.find(key) or Task(self.config, key, self._new_model())
-        self.tasks.pop(key, None)
-        self.tasks[key] = task
-        self.changed.add(key)
+        return self._install(self.find(key) or Task(self.config, key, self._new_model()))
+
+    def _install(self, task: Task) -> Task:
+        if self._own_model is not None and task.adapter.model is not self._own_model:
+            learned, task.adapter = task.adapter.model, Adapter(self._own_model)
+            task.adapter.become(learned)
+        self._remove(task.key)
+        self.tasks[task.key], self.changed[task.key] = task, task.heard
+        self._memory.add(task)
         return task
+
+    def _remove(self, key: Hashable) -> None:
+        if key in self.tasks:
+            self._memory.remove(self.tasks.pop(key))
 
     def predict(self, key: Hashable, x: Any) -> int:
         task = self.find(key)
         return -1 if task is None else task.adapter.predict(x)
 
-    def apply(self, work: Work, only: Collection[Hashable] | None = None) -> Result:
-        """Learn the work's rows, or those of `only` some keys."""
+    def state(self, key: Hashable) -> KeyState | None:
+        task = self.find(key)
+        return None if task is None else task.state()
+
+    def apply(
+        self, work: Work, only: Collection[Hashable] | None = None, earlier: Journal | None = None
+    ) -> Result:
         result = Result()
-        if work.kind in ("tick", "rejected"):
-            return result
+        deque(self.applying(work, result, only, earlier), 0)
+        return result
 
-        def latest(key: Hashable) -> dict[str, Any]:
-            if only is not None and key not in only:
-                return {}
-            task = self.activate(key)
-            task.heard = work.time
-            self._arm(task, work.outages)
-            return task.latest
+    def applying(
+        self, work: Work, result: Result, only: Collection[Hashable] | None, earlier: Journal | None
+    ) -> Iterator[None]:
+        """Learn the work's rows, or those of `only` some keys, in short steps.
 
-        records = Records(self.config, work, latest)
-        times, clocks = self._times(records, result)
+        If a model fails, it is rebuilt from the `earlier` work since the last checkpoint. Without that, the
+        `ModelFailure` is raised.
+        """
+        if work.kind == "command" and (only is None or work.items[0]["key"] in only):
+            self._obey(Command(**work.items[0]), work.time, result)
+        if not work.has_rows:
+            return
+        records = Records(self.config, work)
         groups = records.groups()
         rows = without(records.rows, self.config.hidden) if self.config.hidden else records.rows
         if len(groups) > 1 and len(records.positions) < _ROWS_PER_FRAME * len(groups):
             rows = as_rows(rows)
         labels = np.full(len(records.positions), REJECTED, np.int64)
-        rows_before = 0
+        rows_before = self._activate(None).rows if self.config.key is None and records.rejected else 0
+        yield
         for key, group in groups.items():
-            if only is not None and key not in only:
+            share = _share_of(records, rows, key, group)
+            is_only_word = not share.positions and all(update.kind == "offline" for update in share.updates)
+            if (only is not None and key not in only) or (is_only_word and self.find(key) is None):
                 continue
-            task = self.activate(key)
-            rows_before = task.rows
-            own, positions, own_times = rows, records.positions, times
-            if group is not None:
-                own, positions = take(rows, group), [positions[index] for index in group]
-                own_times = times and take(times, group)
-            given = None
-            if own_times is not None and records.times is not None:
-                given = records.times if group is None else take(records.times, group)
-                own_times = _filled(own_times, task.rhythm.last)
-            measured = records.measured and (
-                records.measured if group is None else take(records.measured, group)
-            )
-            labels[group or slice(None)] = task.learn(
-                own, own_times, given, work, positions, records.rejection, result, measured
-            )
-            if own_times is not None:
-                if clocks is not None:
-                    task.rhythm.lag = max(0.0, float(clocks[group[-1] if group else -1]) - task.rhythm.last)
-                self._arm(task, work.outages)
+            task, own = self._activate(key), Result()
+            try:
+                yield from task.learn(share, work, own, is_guarded=self.is_guarded or not self._is_storable)
+            except ModelFailure:
+                if earlier is None:
+                    raise
+                task, own = (yield from self._rebuilt(key, earlier)), Result()
+                yield from task.learn(share, work, own, is_guarded=True)
+            assert own.labels is not None
+            labels[slice(None) if group is None else group] = own.labels
+            result.add(own)
+            if self.config.key is not None and self._is_storable:
+                self._memory.update(task, share.rows, len(share.positions))
+                yield from self._spill()
         if self.config.key is None and records.rejected:
-            self._number(records, labels, rows_before if groups else self.activate(None).rows)
+            self._number(records, labels, rows_before)
         result.events += [(p, e) for p, e in records.rejected if only is None or e.key in only]
         if work.kind != "messages":
             result.labels = labels
             if records.rejected:
                 result.labels = np.full(size(work.items), REJECTED, np.int64)
                 result.labels[records.positions] = labels
-        self.memory.update(self.tasks, result.learned)
-        return result
 
-    def _times(
-        self, records: Records, result: Result
-    ) -> tuple[list[float] | None, NDArray[np.float64] | None]:
-        """Each row's time, if it has one that means anything, and the data's clock as each row came."""
-        work = records.work
-        if records.times is None and not work.live:
-            return None, None
-        if work.kind == "messages":
-            arrivals = [work.items[position][3] for position in records.positions]
-        else:
-            arrivals = [work.time] * len(records.positions)
-        if not records.times:
-            return arrivals, None
-        times = np.array(records.times)
-        # One device that believes it is 2106 must not make all the others look silent.
-        trusted = np.where(times <= max(work.time, work.clock) + YEAR, times, -math.inf)
-        result.newest = float(trusted.max())
-        clocks = np.maximum(np.maximum.accumulate(trusted), work.clock)
-        if work.live and (work.clock == -math.inf or abs(work.clock - work.time) < DAY):
-            times = np.where(np.isnan(times), arrivals, times)
-        return times.tolist(), clocks
+    def _rebuilt(self, key: Hashable, earlier: Journal) -> Generator[None, None, Task]:
+        """The task as it was before the present work."""
+        spare = Partition(self.config, self.load)
+        spare.is_guarded = self.is_guarded = True
+        for work in earlier():
+            yield from spare.applying(work, Result(), {key}, None)
+        return self._install(spare._activate(key))
 
     @staticmethod
     def _number(records: Records, labels: NDArray[np.int64], first_row: int) -> None:
@@ -142,59 +182,69 @@ class Partition:
             for position, event in records.rejected
         ]
 
-    def _arm(self, task: Task, outages: Sequence[Outage]) -> None:
-        # A timer that fires early is set again, so only a move to an earlier time needs a new one.
-        if (due := task.due(outages)) < self._timers.get(task.key):
-            self._timers.set({task.key: due})
+    def _obey(self, command: Command, now: float, result: Result) -> None:
+        key, task = command.key, self.find(command.key)
+        common: dict[str, Any] = {"row": 0 if task is None else task.rows, "key": key, "time": moment(now)}
+        event: Event = Forgotten(topic=command.subject, **common)
+        if command.verb == "forget" and command.subject is None:
+            self._remove(key)
+            self.changed.pop(key, None)
+            self.forgotten.add(key)
+            if self._own_model is not None:
+                self._activate(None)
+        elif task is None:  # a device that has sent no row
+            if command.verb == "accept":
+                event = Accepted(incident=command.subject, **common)
+            elif command.verb == "mute":
+                event = Muted(duration=command.duration, attribute=command.subject, **common)
+        elif command.verb == "forget":
+            self._install(task).latest.forget(command.subject)
+        else:
+            event = self._install(task).obey(command, now)
+            result.states += [task.state()] * (self.config.states and command.verb == "name")
+        result.events.append((0, event))
 
-    @property
-    def next_due(self) -> float:
-        return self._timers.next_due
-
-    def sweep(self, now: float, outages: Sequence[Outage], wake: Iterable[Hashable] = ()) -> Result:
-        """Serve the timers that are due, after bringing back the stored keys in `wake`."""
-        result = Result()
-        for key in wake:
-            self._arm(self.activate(key), outages)
-        for key in self._timers.take(now):
-            task = self.tasks[key]
-            if task.due(outages) <= now:
-                self.changed.add(task.key)
-                task.wake(now, outages, result)
-            self._arm(task, outages)
-        return result
-
-    def replay(self, entries: Iterable[bytes], only: Collection[Hashable] | None = None) -> None:
+    def replay(self, journal: Journal, only: Collection[Hashable] | None = None) -> None:
         """Bring the models, or those of `only` some keys, up to date with a journal, reporting nothing."""
-        for key in only or ():
-            if self.load(key) is not None:
-                self._arm(self.activate(key), ())
-        for entry in entries:
-            work = Work.from_bytes(entry)
-            self.sweep(work.now(self.apply(work, only).newest), work.outages)
+        for n, work in enumerate(journal()):
+            self.apply(work, only, functools.partial(lambda n: itertools.islice(journal(), n), n))
 
-    def snapshots(self, outages: Sequence[Outage]) -> Iterator[Snapshot]:
-        """Those of the keys that changed since the last time."""
-        while self.changed:
-            yield self.tasks[self.changed.pop()].snapshot(outages)
+    def _spill(self) -> Iterator[None]:
+        while self._memory.is_exceeded:
+            key, task = next(iter(self.tasks.items()))
+            if key in self.changed or self.spills_all:
+                self._spilled = self._spilled or Store()
+                with self._spilled.transaction(sync=False):
+                    self._spilled.save([task.snapshot()])
+                self.changed[key] = task.heard
+            self._remove(key)
+            yield
 
-    def evict(self, now: float, outages: Sequence[Outage]) -> dict[Hashable, float]:
-        """Drop idle keys, and the least recently used if there are too many. Returns when each is due."""
-        limit = self.memory.limit
-        excess = len(self.tasks) - limit * 9 // 10 if len(self.tasks) > limit else 0
-        leaving = [
-            key
-            for rank, (key, task) in enumerate(self.tasks.items())
-            if self.config.key is not None and (rank < excess or task.heard < now - IDLE_SECONDS)
-        ]
-        self._timers.set(dict.fromkeys(leaving, math.inf))
-        return {key: self.tasks.pop(key).due(outages) for key in leaving}
+    def snapshots(self) -> Iterator[Snapshot]:
+        """Those of the keys that have changed or gone since the last checkpoint."""
+        yield from (Snapshot(key, 0.0, None) for key in self.forgotten)
+        for key, heard in self.changed.items():
+            if key in self.tasks:
+                yield self.tasks[key].snapshot()
+            elif self._spilled is not None:
+                yield Snapshot(key, heard, self._spilled.load(key))
+
+    def checkpointed(self, now: float) -> list[Hashable]:
+        """The snapshots are stored. Drops idle keys from memory, and returns the others."""
+        self.changed, self.forgotten, self._spilled, self.is_guarded = {}, set(), None, False
+        for key, task in list(self.tasks.items()):
+            task.adapter.drop_backup()
+            if self.config.key is not None and task.heard < now - IDLE_SECONDS:
+                self._remove(key)
+        return list(self.tasks)
 
 
-def _filled(times: list[float], last: float) -> list[float] | None:
-    """Times in which a missing one is the key's previous, or None if there is none to go by."""
-    if not math.isnan(sum(times)):
-        return times
-    if last == -math.inf:
-        last = next((time for time in times if time == time), math.nan)
-    return None if math.isnan(last) else [last := time if time == time else last for time in times]
+def _share_of(records: Records, rows: Any, key: Hashable, group: list[int] | None) -> Share:
+    columns: list[Any] = [rows, records.positions, records.times, records.measured]
+    if group is not None:
+        columns[1] = [records.positions[index] for index in group]
+        for n in (0, 2, 3):
+            columns[n] = None if columns[n] is None else take(columns[n], group)
+    return Share(
+        columns[0], columns[1], columns[2], columns[3], records.updates.get(key, []), records.rejection
+    )

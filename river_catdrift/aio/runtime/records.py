@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 import reprlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from ...cluster import CatStream
 from ...core.errors import RowError
@@ -17,15 +18,15 @@ from ...evolution import Rejected
 from ...io import payloads
 from ..config import Config
 from . import batches, fields
+from .adapter import cause
+from .latest import Update
 from .work import Work, moment
 
 SAMPLE = 1000  # how much of a rejected input is kept
 
-Latest = Callable[[Hashable], dict[str, Any]]
-
 
 class Records:
-    """The usable rows of some work. `latest` gives a key's latest bare values, which decoding updates.
+    """The usable rows of some work.
 
     Attributes
     ----------
@@ -37,20 +38,23 @@ class Records:
         One per row, or None if the config has none. A missing time is NaN.
     measured
         The times that payloads gave their rows by themselves, as SenML does, or None if none did.
+    updates
+        By key, the messages that change its latest bare values.
     rejected
         What couldn't become a row, with its position.
     """
 
-    def __init__(self, config: Config, work: Work, latest: Latest) -> None:
+    def __init__(self, config: Config, work: Work) -> None:
         self.config, self.work = config, work
         self.rows: Any = work.items
         self.positions: list[int] | range = range(batches.size(work.items))
         self.keys: list[Hashable] | None = None
         self.times: list[float] | None = None
         self.measured: list[float] | None = None
+        self.updates: dict[Hashable, list[Update]] = defaultdict(list)
         self.rejected: list[tuple[int, Rejected]] = []
         if work.kind == "messages":
-            self._decode(latest)
+            self._decode()
         elif isinstance(self.rows, list) and not {dict}.issuperset(map(type, self.rows)):
             self._convert(self.rows, _as_row)
         if config.key is not None and self.keys is None:
@@ -79,26 +83,19 @@ class Records:
     def groups(self) -> dict[Hashable, list[int] | None]:
         """The rows of each key. None stands for all of them."""
         if self.keys is None:
-            return {None: None} if len(self.positions) else {}
+            return {None: None} if len(self.positions) or self.updates else {}
         groups: dict[Hashable, Any] = defaultdict(list)
         for index, key in enumerate(self.keys):
             groups[key].append(index)
-        return groups
+        return groups | {key: [] for key in self.updates if key not in groups}
 
     def rejection(self, position: int, reason: str) -> Rejected:
-        if self.work.kind == "messages":
-            topic, payload, _, time = self.work.items[position]
-            sample = payload[:SAMPLE].decode(errors="backslashreplace")
-            return Rejected(row=0, time=moment(time), reason=reason, topic=topic, sample=sample)
-        row = batches.row_at(self.work.items, position)
-        line = None if self.work.lines is None else int(self.work.lines[position])
-        sample = "" if isinstance(row, Rejected) else _SHORT.repr(row)[:SAMPLE]
-        return Rejected(row=0, time=moment(self.work.time), reason=reason, line=line, sample=sample)
+        return rejection(self.work, position, reason)
 
-    def _reject(self, position: int, error: RowError, key: Hashable) -> None:
-        self.rejected.append((position, dataclasses.replace(self.rejection(position, str(error)), key=key)))
+    def _reject(self, position: int, error: Exception, key: Hashable) -> None:
+        self.rejected.append((position, dataclasses.replace(self.rejection(position, cause(error)), key=key)))
 
-    def _decode(self, latest: Latest) -> None:
+    def _decode(self) -> None:
         decoder = self.config.decoder
         key_of = fields.topic_key(self.config.key, decoder is not None)
         spelled = isinstance(self.config.blank, CatStream | CatDrift)
@@ -115,12 +112,18 @@ class Records:
                     raise RowError(f"the payload is over the limit of {payloads.MAX_PAYLOAD_BYTES:,} bytes")
                 if decoder is not None:
                     found = [] if retained else _own_rows(decoder, topic, payload)
-                elif payloads.availability(topic, payload):  # about its device, and no row of it
+                elif said := payloads.availability(topic, payload):  # about its device, and no row of it
+                    if not said.online and key_of is not None:
+                        shared = None if self.config.key == "topic:auto" else key
+                        self.updates[shared].append(Update(position, "offline", said.device))
                     continue
                 else:
-                    is_bare = key_of is not None and not payloads.is_structured(payload)
-                    found = payloads.decode(topic, payload, latest(key) if is_bare else {}, retained, spelled)
-            except RowError as error:
+                    latest: dict[str, Any] = {}
+                    found = payloads.decode(topic, payload, latest, retained, spelled)
+                    if latest and key_of is not None:
+                        kind: Literal["retained", "row"] = "retained" if retained else "row"
+                        self.updates[key].append(Update(position, kind, topic, latest[topic]))
+            except Exception as error:  # a payload from anywhere must not stop the service
                 self._reject(position, error, key)
                 continue
             for row in found:
@@ -145,13 +148,26 @@ class Records:
             try:
                 converted.append(convert(value))
                 kept.append(index)
-            except RowError as error:
+            except Exception as error:
                 self._reject(self.positions[index], error, self.keys[index] if self.keys else None)
         if len(kept) < len(values):
             self.rows = batches.take(self.rows, kept)
             self.positions = [self.positions[index] for index in kept]
             self.keys = self.keys and batches.take(self.keys, kept)
         return converted
+
+
+def rejection(work: Work, position: int, reason: str) -> Rejected:
+    if work.kind == "messages":
+        topic, payload, _, time = work.items[position]
+        sample = payload[:SAMPLE].decode(errors="backslashreplace")
+        return Rejected(row=0, time=moment(time), reason=reason, topic=topic, sample=sample)
+    row = batches.row_at(work.items, position)
+    line = None if work.lines is None else int(work.lines[position])
+    sample = ""
+    with contextlib.suppress(ValueError):  # Python won't spell out an integer of thousands of digits
+        sample = "" if isinstance(row, Rejected) else _SHORT.repr(row)[:SAMPLE]
+    return Rejected(row=0, time=moment(work.time), reason=reason, line=line, sample=sample)
 
 
 def routes(config: Config, work: Work) -> dict[Hashable, list[int]]:
@@ -161,11 +177,12 @@ def routes(config: Config, work: Work) -> dict[Hashable, list[int]]:
     if work.kind == "messages" and key_of is not None:
         for position, (topic, payload, _, _) in enumerate(work.items):
             try:
-                found[key_of(topic, payload)].append(position)
+                is_shared = config.key == "topic:auto" and payloads.availability(topic, payload)
+                found[None if is_shared else key_of(topic, payload)].append(position)
             except RowError:
                 found[None].append(position)
         return found
-    records = Records(dataclasses.replace(config, time=None), work, lambda key: {})
+    records = Records(dataclasses.replace(config, time=None), work)
     for position, key in [
         *zip(records.positions, records.keys or ()),
         *((p, None) for p, _ in records.rejected),
@@ -191,6 +208,6 @@ def _own_rows(decoder: Callable[[str, bytes], Any], topic: str, payload: bytes) 
         decoded = decoder(topic, payload)
         several = isinstance(decoded, Iterable) and not isinstance(decoded, Mapping | str | bytes)
         rows = [] if decoded is None else list(decoded) if several else [decoded]
-    except Exception as error:  # a payload from anywhere must not stop the service
-        raise RowError(f"the decoder raised {type(error).__name__}: {error}") from error
+    except Exception as error:
+        raise RowError(f"the decoder raised {cause(error)}") from error
     return [dict(_as_row(row)) for row in rows]

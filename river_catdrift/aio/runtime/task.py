@@ -1,10 +1,11 @@
-"""One key: its model, its rhythm, and the events that come of its rows."""
+"""One key: its model, and the events that come of its rows."""
 
 from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,85 @@ from numpy.typing import NDArray
 
 from ...core import state
 from ...core.frames import as_rows
-from ...evolution import Dormant, Drift, Event, Labelled, Outlier, Recovered, Rejected, Returned, Silent
+from ...drift.silence import DAY
+from ...evolution import (
+    Accepted,
+    Born,
+    Dormant,
+    Drift,
+    Event,
+    Finding,
+    Labelled,
+    LimitReached,
+    Muted,
+    Named,
+    Outlier,
+    Recovered,
+    Rejected,
+    Returned,
+    Split,
+)
+from ...evolution.naming import renamed
+from ...evolution.wording import listed, short
+from ...io.payloads import MAX_TOPICS
 from ...io.store import Snapshot, from_blob, to_blob
 from ..config import Config
-from .adapter import Adapter
+from .adapter import Adapter, Outcome
+from .arrivals import Arrivals
 from .batches import take
+from .commands import Command
+from .corrections import Corrections
+from .fields import covers
 from .format1 import migrate_task
-from .rhythm import Rhythm
-from .work import REJECTED, KeyState, Outage, Result, Work, moment
+from .latest import LatestValues, Update
+from .settings import adopt_arguments
+from .work import REJECTED, Heard, KeyState, Result, Work, moment
 
 _STAMPS_HELD = 64
-_STORED = ("rows", "drifts", "cluster", "warm", "heard", "latest", "rhythm")
+_CELLS_PER_STEP = 100_000
+_SETTLING_ROWS = 600  # after which a change has become the model's new normal
+_REQUIRED = ("rows", "drifts", "cluster", "warm", "heard", "latest", "arrivals")
+_STORED = (*_REQUIRED, "corrections", "limits", "settings", "weight", "fed")
+
+
+@dataclasses.dataclass(slots=True)
+class Share:
+    """One key's part of some work.
+
+    Attributes
+    ----------
+    positions
+        Where in the work each row is.
+    given, measured
+        The times in the time field, and those that payloads gave by themselves. NaN is none.
+    updates
+        The messages that change its bare values.
+    reject
+        Makes the event for the input at a position.
+    """
+
+    rows: Any
+    positions: Sequence[int]
+    given: list[float] | None
+    measured: list[float] | None
+    updates: list[Update]
+    reject: Callable[[int, str], Rejected]
 
 
 class Task:
-    """All that is kept for one key."""
+    """All that is kept for one key, apart from its silences.
+
+    Attributes
+    ----------
+    heard
+        When it last sent, by our clock.
+    limits
+        Those that it has reached and reported.
+    settings
+        The revision of the settings that it last ran with, their hidden fields and their clock.
+    weight, fed
+        The bytes that it takes in memory, and those of input that it had had by then and has had since.
+    """
 
     def __init__(self, config: Config, key: Hashable, model: Any) -> None:
         self.config, self.key, self.adapter = config, key, Adapter(model)
@@ -34,9 +99,11 @@ class Task:
         self.drifts = 0
         self.cluster = -1
         self.warm = self.rows > 0 and bool(self.adapter.clusters())
-        self.heard = 0.0  # by our clock, whatever the data says
-        self.latest: dict[str, Any] = {}
-        self.rhythm = Rhythm()
+        self.heard = 0.0
+        self.latest, self.arrivals, self.corrections = LatestValues(), Arrivals(), Corrections()
+        self.limits: list[str] = []
+        self.settings = config.revision, tuple(config.hidden), config.clock
+        self.weight, self.fed = 0, [0, 0]
         self._stamps: list[float] = []
         self._names: dict[int, str] = {}
 
@@ -45,56 +112,134 @@ class Task:
         stored = from_blob(blob)
         state.require(stored, ("model", "member"), "snapshot")
         task, own = cls(config, key, stored["model"]), stored["member"]
-        fields = state.load(own) if "format" in own else migrate_task(own, task.adapter.ours)
-        state.require(fields, _STORED, "snapshot")
-        vars(task).update({name: fields[name] for name in _STORED})
+        current = task.settings
+        if "format" in own:
+            fields = state.load(own)
+            state.require(fields, _STORED, "snapshot")
+        else:
+            fields = migrate_task(own, task.adapter.ours) | {"settings": (0, *config.first_settings)}
+            state.require(fields, _REQUIRED, "snapshot")
+        vars(task).update({name: fields[name] for name in _STORED if name in fields})
+        if task.settings[0] != config.revision:
+            task._follow_settings()
+        task.settings = current
         return task
 
-    def snapshot(self, outages: Sequence[Outage]) -> Snapshot:
+    def _follow_settings(self) -> None:
+        """A column that comes or goes with the settings is no change in the stream, and nor is another clock."""
+        config, (_, hidden, clock) = self.config, self.settings
+        adopt_arguments(self.adapter.model, config.blank)
+        changed = [*config.hidden.symmetric_difference(hidden), *[None] * (clock != config.clock)]
+        self.corrections.settling |= dict.fromkeys(changed, self.rows + _SETTLING_ROWS)
+        self.latest.keep(lambda topic: not covers(config.hidden, topic))
+
+    def snapshot(self) -> Snapshot:
         self.stamp()
-        task = state.dump({name: getattr(self, name) for name in _STORED})
-        blob, due = to_blob({"model": self.adapter.model, "member": task}), self.due(outages)
-        return Snapshot(self.key, self.heard, due if due < math.inf else None, blob)
+        own = state.dump({name: getattr(self, name) for name in _STORED})
+        return Snapshot(self.key, self.heard, to_blob({"model": self.adapter.model, "member": own}))
 
     def stamp(self) -> None:
         """Hand the times of the latest rows to the lineage. Row by row, that costs more than learning."""
-        for model in self.adapter.ours if self._stamps else ():
-            model.lineage.stamp(max(0, model.n_rows - len(self._stamps)), self._stamps)
-        self._stamps = []
+        if self._stamps:
+            for model in self.adapter.ours:
+                model.lineage.stamp(max(0, model.n_rows - len(self._stamps)), self._stamps)
+            self._stamps = []
+            self.adapter.drop_backup()
 
-    def learn(
-        self,
-        batch: Any,
-        times: list[float] | None,
-        given: list[float] | None,
-        work: Work,
-        positions: Sequence[int],
-        reject: Callable[[int, str], Rejected],
-        result: Result,
-        measured: list[float] | None = None,
-    ) -> NDArray[np.int64]:
-        """Learn some of the work's rows, which are at `positions` in it, and return their labels.
+    def learn(self, share: Share, work: Work, result: Result, *, is_guarded: bool) -> Iterator[None]:
+        """Learn the key's share of some work, in steps. `result.labels` gets its labels."""
+        self.heard, before, first_row = work.time, (self.cluster, self.drifts), self.rows
+        positions, updates = share.positions, deque(share.updates)
+        given, times = self._times(share, work) if positions else (None, None)
+        result.labels = labels = np.empty(len(positions), np.int64)
+        start = 0
+        while start < len(positions):
+            span = slice(start, start + self._step_size(share, start))
+            batch = share.rows if span.stop - start >= len(positions) else take(share.rows, span)
+            if share.updates:
+                batch = self._with_latest(batch, positions[span], updates, work)
+            on_reject = self.latest.take_back if share.updates else None
+            outcome = self.adapter.learn(batch, given and given[span], on_reject, is_guarded=is_guarded)
+            self._report(outcome, batch, positions[span], times and times[span], share, work, result)
+            labels[span], start = outcome.labels, span.stop
+            yield
+        for update in updates:
+            self._update(update, work)
+        if positions and (share.given or work.live or work.kind == "messages" or len(positions) == 1):
+            numbers: Sequence[int] = range(first_row, self.rows)
+            if len(numbers) < len(positions):
+                numbers = np.maximum(first_row - 1 + np.cumsum(labels != REJECTED), 0).tolist()
+            result.heard.append(Heard(self.key, positions, share.given, numbers))
+        result.new_keys += first_row == 0 < self.rows
+        if self.config.states and positions and ((self.cluster, self.drifts) != before or first_row == 0):
+            result.states.append(self.state())
 
-        `given` are the times in the time field, if there is one. `times` are those with the gaps filled, or else
-        when the rows arrived, if that means anything. Silence goes by those, and the model by `measured` first.
-        """
-        self.heard, before, first_row = work.time, self._standing(), self.rows
-        silences: dict[int, tuple[float, float, float]] = {}
-        if times is not None:
-            if self.config.time is None:
-                given = self.rhythm.arrivals(times, work.outages)
-            silences = self.rhythm.hear(times, work.swept, work.outages)
-        if measured and not all(map(math.isnan, measured)):
+    def _step_size(self, share: Share, start: int) -> int:
+        if not isinstance(share.rows, list):
+            return len(share.positions)
+        width = MAX_TOPICS if share.updates else len(share.rows[start])
+        return max(_CELLS_PER_STEP // max(width, 1), 32)
+
+    def _times(self, share: Share, work: Work) -> tuple[list[float] | None, list[float] | None]:
+        """The times that the model gets, and those of events, in which the gaps are filled."""
+        given, times = share.given, None
+        if work.live and work.kind == "messages":
+            times = [work.items[position][3] for position in share.positions]
+        elif work.live:
+            times = [work.time] * len(share.positions)
+        if given is None:
+            given = times and self.arrivals.for_model(times, work.outages)
+        elif (times := _filled(given, times, self.arrivals.last)) is not None:
+            self.arrivals.note(times)
+        if (measured := share.measured) and not all(map(math.isnan, measured)):
             given = np.where(np.isnan(measured), given or math.nan, measured).tolist()
             times = np.where(np.isnan(measured), times or work.time, measured).tolist()
-        labels, events, rejections = self.adapter.learn(batch, given)
+        return given, times
+
+    def _with_latest(
+        self, rows: list[Any], positions: Sequence[int], updates: deque[Update], work: Work
+    ) -> Any:
+        latest, hidden, batch = self.latest, self.config.hidden, []
+        latest.begin_batch()
+        for position, row in zip(positions, rows):
+            while updates and updates[0].position < position:
+                self._update(updates.popleft(), work)
+            if not (updates and updates[0].position == position):
+                batch.append(latest.pass_over(row))
+            elif covers(hidden, (update := updates.popleft()).topic):
+                batch.append(latest.pass_over(latest.values.copy()))
+            else:
+                batch.append(
+                    latest.row(update, work.items[position][3] if work.live else math.nan, work.outages)
+                )
+        return batch
+
+    def _update(self, update: Update, work: Work) -> None:
+        if not covers(self.config.hidden, update.topic):
+            self.latest.apply(update, math.nan, work.outages)
+
+    def _report(
+        self,
+        outcome: Outcome,
+        batch: Any,
+        positions: Sequence[int],
+        times: list[float] | None,
+        share: Share,
+        work: Work,
+        result: Result,
+    ) -> None:
+        labels, events, rejections = outcome
         kept = np.flatnonzero(labels != REJECTED).tolist() if rejections else range(len(labels))
         if self.config.labels or self.config.outliers:
             events = self._row_events(batch, labels, kept) + events
-        for index, event in events:
-            self._report(positions[index], event, work.time if times is None else times[index], result)
+        has_grown = any(isinstance(event, Born | Split) for _, event in outcome.events)
+        limits = self._new_limits(self.rows + len(kept) - 1, has_grown=has_grown)
+        for index, event in [*events, *((len(labels) - 1, event) for event in limits)]:
+            now = work.items[positions[index]][3] if work.kind == "messages" else work.time
+            if told := self._told(event, now, now if times is None else times[index], work, result):
+                result.events.append((positions[index], told))
         for earlier, (index, reason) in enumerate(rejections):
-            event = reject(positions[index], reason)
+            event = share.reject(positions[index], reason)
             row = self.rows + index - earlier
             result.events.append((positions[index], dataclasses.replace(event, row=row, key=self.key)))
         if kept:
@@ -105,12 +250,6 @@ class Task:
                 self._stamps += [times[index] for index in kept] if rejections else times
                 if len(self._stamps) >= _STAMPS_HELD or self.config.key is None:
                     self.stamp()
-        for index, silence in silences.items():
-            row = first_row + int(np.count_nonzero(labels[:index] != REJECTED))
-            self._report_silence(positions[index], row, *silence, result)
-        if self.config.states and (self._standing() != before or first_row == 0):
-            result.states.append(self.state())
-        return labels
 
     def _row_events(
         self, batch: Any, labels: NDArray[np.int64], kept: Sequence[int]
@@ -128,50 +267,92 @@ class Task:
             events.append((index, Outlier(row=row, x=dict(x))))
         return events
 
-    def _report(self, position: int, event: Event, time: float, result: Result) -> None:
+    def _new_limits(self, row: int, *, has_grown: bool) -> list[LimitReached]:
+        reached = self.adapter.limits(has_grown=has_grown)
+        if self.latest.is_full:
+            reached.append(("topics with bare values", MAX_TOPICS, "the one heard longest ago is left out"))
+        new = [
+            LimitReached(row=max(row, 0), what=what, limit=limit, effect=effect)
+            for what, limit, effect in reached
+            if what not in self.limits
+        ]
+        self.limits += [event.what for event in new]
+        return new
+
+    def _told(self, event: Event, now: float, time: float, work: Work, result: Result) -> Event | None:
         if isinstance(event, Drift):
             self.drifts += 1
             result.drifts += 1
-        if not isinstance(event, Labelled | Outlier):
+        if not isinstance(event, Labelled):
+            if not isinstance(event, Outlier):
+                self._names = {}
+            is_routine = isinstance(event, Dormant | Returned) or (
+                isinstance(event, Drift | Recovered) and event.routine
+            )
+            if is_routine and not self.config.routine:
+                return None
+            told = self.corrections.told(event, now, -math.inf if work.live else time, self._is_noise)
+            if told is None:
+                return None
+            event = renamed(told, self.adapter.names)
+        return dataclasses.replace(event, key=self.key, time=moment(time))
+
+    def _is_noise(self, finding: Finding) -> bool:
+        """Whether a finding is of our own making: we left the attribute out."""
+        is_lapsed = finding.attribute in self.latest.lapsed
+        is_gone = is_lapsed and (finding.what == "missing" or finding.attribute not in self.latest.values)
+        return is_gone or covers(self.config.hidden, finding.attribute)
+
+    def drift(self, incident: int) -> Drift | None:
+        drifts = (drift for model in self.adapter.ours for drift in model.drifts)
+        return next((drift for drift in drifts if drift.incident == incident), None)
+
+    def check_attribute(self, name: Hashable) -> None:
+        known = self.adapter.attributes()
+        is_known = name in self.corrections.mutes or name in self.latest.lapsed
+        if known is not None and not is_known and not any(covers([name], each) for each in known):
+            raise ValueError(f"there is no attribute {name!r}. There are: {listed(map(short, known[:60]))}")
+
+    def obey(self, command: Command, now: float) -> Event:
+        """Follow a command to name, accept or mute."""
+        self.adapter.drop_backup()
+        common: dict[str, Any] = {"row": self.rows, "key": self.key, "time": moment(now)}
+        if command.verb == "name":
+            self.adapter.name(command.subject, command.text)
             self._names = {}
-        is_routine = isinstance(event, Dormant | Returned) or (
-            isinstance(event, Drift | Recovered) and event.routine
+            return Named(cluster=command.subject, name=self._name_of(command.subject), **common)
+        if command.verb == "accept":
+            if (drift := self.drift(command.subject)) is not None:
+                self.corrections.accept(drift)
+            return Accepted(incident=command.subject, **common)
+        start = self.arrivals.last if self.arrivals.n_rows else math.inf
+        mutes = {name: self.corrections.mutes[name] for name in self.corrections.muted(now)}
+        self.corrections.mutes = mutes | {command.subject: (now + command.duration, start + command.duration)}
+        return Muted(duration=command.duration, attribute=command.subject, **common)
+
+    def _name_of(self, cluster: int) -> str:
+        if cluster >= 0 and cluster not in self._names:
+            self._names = {cluster: "", **{c.id: c.name for c in self.adapter.clusters().values()}}
+        return self._names.get(cluster, "")
+
+    def state(self, *, silent: bool = False) -> KeyState:
+        time = moment(self.arrivals.last if self.arrivals.n_rows else self.heard)
+        return KeyState(
+            self.key, self.cluster, self._name_of(self.cluster), self.rows, self.drifts, silent, time
         )
-        if self.config.routine or not is_routine:
-            result.events.append((position, dataclasses.replace(event, key=self.key, time=moment(time))))
 
-    def _report_silence(
-        self, position: int, row: int, due: float, silence: float, usual: float, result: Result
-    ) -> None:
-        self._report(position, Silent(row=max(row - 1, 0), silence=silence, usual=usual), due, result)
 
-    def due(self, outages: Sequence[Outage]) -> float:
-        """When, by the feed's clock, `wake` next has something to do."""
-        return math.inf if self.rhythm.silent else self.rhythm.deadline(outages) + self.rhythm.lag
-
-    def wake(self, now: float, outages: Sequence[Outage], result: Result) -> None:
-        """Report a silence, if there is one."""
-        rhythm, before = self.rhythm, self._standing()
-        if now > self.due(outages):
-            deadline, rhythm.silent = rhythm.deadline(outages), True
-            self._report_silence(0, self.rows, deadline, deadline - rhythm.last, rhythm.usual, result)
-        if self.config.states and self._standing() != before:
-            result.states.append(self.state())
-
-    def silence(self) -> Silent | None:
-        """The event that told of the present silence, if there is one."""
-        if not self.rhythm.silent:
-            return None
-        due = self.rhythm.deadline(())
-        facts = {"silence": due - self.rhythm.last, "usual": self.rhythm.usual}
-        return Silent(row=max(self.rows - 1, 0), key=self.key, time=moment(due), **facts)
-
-    def _standing(self) -> tuple[int, int, bool]:
-        return self.cluster, self.drifts, self.rhythm.silent
-
-    def state(self) -> KeyState:
-        if self.cluster >= 0 and self.cluster not in self._names:
-            self._names = {self.cluster: "", **{c.id: c.name for c in self.adapter.clusters().values()}}
-        name = self._names.get(self.cluster, "")
-        time = moment(self.rhythm.last if self.rhythm.last > -math.inf else self.heard)
-        return KeyState(self.key, self.cluster, name, self.rows, self.drifts, self.rhythm.silent, time)
+def _filled(times: list[float], arrivals: list[float] | None, last: float) -> list[float] | None:
+    """Times in which a missing one is its arrival or the key's previous, or None if there is none to go by."""
+    if not math.isnan(sum(times)):
+        return times
+    if last == -math.inf and arrivals is None:
+        last = next((time for time in times if time == time), math.nan)
+    filled = []
+    for index, time in enumerate(times):
+        if time == time:
+            last = time
+        elif arrivals is not None and (last == -math.inf or abs(last - arrivals[index]) < DAY):
+            last = arrivals[index]
+        filled.append(last)
+    return None if math.isnan(last) else filled

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import datetime as dt
-import math
 import pickle
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +20,6 @@ from ...io.store import from_blob, to_blob
 from .batches import take
 
 REJECTED = -2
-_PICKLING_ERRORS = (pickle.PicklingError, AttributeError, TypeError, RecursionError)
 
 Outage: TypeAlias = tuple[float, float]  # from when to when we weren't listening
 
@@ -34,69 +32,90 @@ class Work:
     ----------
     kind, items
         Rows that came one by one, a batch, (topic, payload, retained, arrival) messages, a source's own
-        `Rejected` events, or nothing but the passing of time.
+        `Rejected` events, one of the owner's commands, a feed taking over from a history, or nothing but the
+        passing of time.
     time
         When it arrived.
     live
         Whether arrival times mean anything. They don't for a source that is read as fast as we can.
-    clock, idle
-        The newest time in the data before, and for how many seconds no more data has come.
-    swept
-        The feed's time when the timers were last looked at.
+    idle
+        For how many seconds nothing has come.
     lines
         Each row's line, if it is from a file.
+    packet_ids
+        Those of the messages, if their acknowledgement is put off.
     """
 
-    kind: Literal["rows", "batch", "messages", "rejected", "tick"]
+    kind: Literal["rows", "batch", "messages", "rejected", "command", "handover", "tick"]
     items: Any
     time: float
     live: bool = False
-    clock: float = -math.inf
     idle: float = 0.0
-    swept: float = -math.inf
     outages: tuple[Outage, ...] = ()
     lines: Sequence[int] | None = None
+    packet_ids: list[int | None] | None = None
 
-    def now(self, newest: float) -> float:
-        """The feed's time after this work, given the newest time in its data."""
-        if (clock := max(self.clock, newest)) > -math.inf:
-            return clock + self.idle
-        return self.time if self.live else -math.inf
+    @property
+    def has_rows(self) -> bool:
+        return self.kind in ("rows", "batch", "messages")
 
     def part(self, positions: list[int]) -> Work:
-        lines = None if self.lines is None else [self.lines[position] for position in positions]
-        return dataclasses.replace(self, items=take(self.items, positions), lines=lines)
+        lines, ids = (
+            None if column is None else [column[position] for position in positions]
+            for column in (self.lines, self.packet_ids)
+        )
+        return dataclasses.replace(self, items=take(self.items, positions), lines=lines, packet_ids=ids)  # type: ignore[arg-type]
 
-    def to_bytes(self) -> bytes:
-        """Plain data only, so that a later release, or another pandas, can replay it."""
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+    def receipts(self) -> list[tuple[int, str, bytes]]:
+        return [(n, item[0], item[1]) for n, item in zip(self.packet_ids or (), self.items) if n is not None]
+
+    def to_bytes(self, known: tuple[Outage, ...] | None = None, *, is_lasting: bool = True) -> bytes:
+        """Without defaults and `known` outages. What is lasting is plain data, which a later release can replay."""
+        fields = {"kind": self.kind, "items": self.items, "time": self.time, "live": self.live}
+        fields |= {
+            name: value for name in ("lines", "packet_ids") if (value := getattr(self, name)) is not None
+        }
+        fields |= {"idle": self.idle} if self.idle else {}
+        fields |= {"outages": self.outages} if self.outages != known else {}
         if self.kind == "rejected":
             fields["items"] = state.pack(self.items)
         elif isinstance(self.items, Columns):
             fields["items"] = dict(self.items)
-        elif (frame := as_frame(self.items)) is not None and frame.columns:
-            fields["items"] = frame.to_dict(as_series=False)
-        else:
+        elif (frame := as_frame(self.items)) is None or not frame.columns:
             fields["items"] = as_rows(self.items)
+        elif is_lasting:
+            fields["items"] = frame.to_dict(as_series=False)
         try:
             return to_blob(fields, 0)
-        except _PICKLING_ERRORS:
-            fields["items"] = self.items = [_storable(row) for row in as_rows(self.items)]
+        except Exception:  # pickling runs the code of whatever a row holds
+            fields["items"] = [_storable(row, is_lasting) for row in as_rows(self.items)]
+            if is_lasting:
+                self.items = fields["items"]
             return to_blob(fields, 0)
 
     @classmethod
-    def from_bytes(cls, entry: bytes) -> Work:
-        work = cls(**from_blob(entry))
+    def from_bytes(cls, entry: bytes, known: tuple[Outage, ...] = ()) -> Work:
+        stored = {"outages": known} | from_blob(entry)
+        work = cls(**{name: value for name, value in stored.items() if name in cls.__slots__})
         work.items = state.unpack(work.items) if work.kind == "rejected" else as_rows(work.items)
         return work
 
 
-def _storable(row: object) -> object:
-    try:
-        pickle.dumps(row)
-    except _PICKLING_ERRORS as error:
+def _storable(row: Any, is_lasting: bool) -> object:
+    if (error := _why_unpicklable(row)) is None:
+        return row
+    if is_lasting or not isinstance(row, dict) or isinstance(error, RecursionError):
         return Rejected(row=0, reason=f"the row can't be stored ({error})")
-    return row
+    # This copy only serves to rebuild a model that has failed, and models take such values by their text.
+    return {name: str(value) if _why_unpicklable(value) else value for name, value in row.items()}
+
+
+def _why_unpicklable(item: object) -> Exception | None:
+    try:
+        pickle.dumps(item)
+    except Exception as error:
+        return error
+    return None
 
 
 def moment(seconds: float) -> dt.datetime:
@@ -115,20 +134,31 @@ class KeyState(NamedTuple):
     time: dt.datetime | None
 
 
+class Heard(NamedTuple):
+    """One key's rows in some work: their positions, the times in their time field, and their numbers."""
+
+    key: Hashable
+    positions: Sequence[int]
+    times: list[float] | None
+    rows: Sequence[int]
+
+
 @dataclass(slots=True)
 class Result:
     """`events` pairs each event with the position in the work of the row that led to it."""
 
     events: list[tuple[int, Event]] = field(default_factory=list)
     states: list[KeyState] = field(default_factory=list)
+    heard: list[Heard] = field(default_factory=list)
     labels: NDArray[np.int64] | None = None
     learned: int = 0
     drifts: int = 0
-    newest: float = -math.inf
+    new_keys: int = 0
 
     def add(self, other: Result) -> None:
         self.events += other.events
         self.states += other.states
+        self.heard += other.heard
         self.learned += other.learned
         self.drifts += other.drifts
-        self.newest = max(self.newest, other.newest)
+        self.new_keys += other.new_keys

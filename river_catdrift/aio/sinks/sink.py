@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import asyncio
 import hashlib
 import inspect
 import json
@@ -13,6 +12,7 @@ from typing import IO, Any
 
 from ...evolution import Event
 from ..runtime.work import KeyState
+from ..waiting import in_thread
 
 
 def identified(event: dict[str, Any]) -> dict[str, Any]:
@@ -25,6 +25,14 @@ def as_json(event: Event) -> str:
     return json.dumps(identified(event.to_dict()))
 
 
+class Refused(Exception):
+    """Raised by `Sink.send` once it has delivered all but the `events` that it will never take, each with why."""
+
+    def __init__(self, events: Sequence[tuple[Event, str]]) -> None:
+        super().__init__("; ".join(reason for _, reason in events))
+        self.events = events
+
+
 class Sink(abc.ABC):
     """Takes events in order. They count as delivered once `send` returns, so it may take its time.
 
@@ -34,13 +42,19 @@ class Sink(abc.ABC):
         Whether `send` should also get each key's state when that changes.
     own_topics
         The topic filters that the sink publishes under, which sources must not consume.
+    batch_size
+        How many events one `send` gets at most.
     stopping
         Set by the processor once it wants to end.
     """
 
     wants_states = False
     own_topics: Sequence[str] = ()
+    batch_size = 1000
     stopping = False
+
+    def __str__(self) -> str:
+        return type(self).__name__
 
     async def open(self) -> None:  # noqa: B027
         pass
@@ -48,15 +62,23 @@ class Sink(abc.ABC):
     @abc.abstractmethod
     async def send(self, events: Sequence[Event], states: Sequence[KeyState]) -> None: ...
 
+    def stalled(self, is_stalled: bool) -> None:  # noqa: B027
+        """Called when a stuck sink brings learning to a halt, and when that goes on."""
+
     async def close(self) -> None:  # noqa: B027
         pass
 
 
 class Callback(Sink):
+    batch_size = 1
+
     def __init__(self, function: Callable[[Event], Any]) -> None:
         if not callable(function):
             raise TypeError(f"a sink must be a function or an aio.Sink, not {function!r}")
         self.function = function
+
+    def __str__(self) -> str:
+        return str(getattr(self.function, "__qualname__", type(self.function).__name__))
 
     async def send(self, events: Sequence[Event], states: Sequence[KeyState]) -> None:
         for event in events:
@@ -75,7 +97,7 @@ class JSONLines(Sink):
 
     async def send(self, events: Sequence[Event], states: Sequence[KeyState]) -> None:
         if events:
-            await asyncio.to_thread(self._append, "".join(f"{as_json(event)}\n" for event in events))
+            await in_thread(self._append, "".join(f"{as_json(event)}\n" for event in events))
 
     def _append(self, text: str) -> None:
         if isinstance(self.file, str | os.PathLike):

@@ -18,11 +18,12 @@ from ...io.store import Store
 from ..runtime.batches import is_batch
 from ..runtime.work import Outage, Work
 from .mailbox import Mailbox
-from .messages import Message, TopicFilter
+from .messages import Message, Receipt, TopicFilter
 
 TICK = 0.5
 _LIVE_AFTER = 1.0
 _STALL = 2.0
+_FEW = 8  # rows that are not worth a sync of their own
 _ROWS_PER_KEY, _MOST_ROWS = 128, 32_768  # of a mailbox that may grow
 
 
@@ -33,8 +34,15 @@ class Source(abc.ABC):
     exclude: Sequence[str] = ()
 
     @abc.abstractmethod
-    async def start(self, mailbox: Mailbox, store: Store | None) -> None:
-        """Begin to put messages into the mailbox. `store` is None unless it is durable."""
+    async def start(self, mailbox: Mailbox, store: Store | None, journalled: Iterable[Receipt] = ()) -> None:
+        """Begin to put messages into the mailbox. `store` is None unless it is durable.
+
+        The `journalled` messages were never acknowledged, so they will come again, and must not be learned again.
+        """
+
+    @abc.abstractmethod
+    def may_hold(self, n_messages: int) -> bool:
+        """Whether more messages will come while so many wait for their acknowledgement."""
 
     @abc.abstractmethod
     def acknowledge(self, messages: list[Message]) -> None: ...
@@ -42,7 +50,7 @@ class Source(abc.ABC):
     @property
     @abc.abstractmethod
     def listening_since(self) -> float | None:
-        """When the present connection was made, or None while there is none."""
+        """When the present connection was made, or None while there is none. Raises if it is beyond repair."""
 
     @abc.abstractmethod
     async def close(self) -> None: ...
@@ -65,16 +73,18 @@ class Feed:
         self.pending: deque[tuple[str, Any]] = deque()
         self.topic_filter = TopicFilter(own_topics, *((source.exclude, source.topics) if self.broker else ()))
         self.live = self.broker is not None
-        self.finished = self._is_replay = False
+        self.finished = self.is_spent = self._is_replay = False
         self.given = given
         self._filler: threading.Thread | asyncio.Task[None] | None = None
         self._started = self._waited = self._quiet = self._replayed = 0.0
         self._one_by_one = False
+        self._connected: float | None = None
+        self._held: list[Message] = []
         self._heard = self._looked = self._listened = time.time()
 
-    async def start(self, store: Store | None) -> None:
+    async def start(self, store: Store | None, journalled: Iterable[Receipt]) -> None:
         if self.broker is not None:
-            await self.broker.start(self.mailbox, store)
+            await self.broker.start(self.mailbox, store, journalled)
         elif isinstance(self.source, AsyncIterable):
             self._filler = asyncio.create_task(self.mailbox.fill_async(self.source))
         else:
@@ -91,37 +101,44 @@ class Feed:
             self._filler.join(0.05)  # for the item that it has in hand
 
     async def close(self) -> None:
+        self.mailbox.discard()
         if self.broker is not None:
             await self.broker.close()
 
-    async def wait(self) -> list[Outage]:
-        """Wait for items, or for a tick. Returns the spells in which the source couldn't be heard."""
-        if self._is_replay:  # the recording has the clocks
-            await self.mailbox.wait(TICK)
-            return []
-        before, outages = time.time(), []
-        if self.live and before - self._looked > _STALL:  # we were busy, and the source was held back
-            outages.append((self._looked, before))
-            self._heard = before
+    async def wait(self) -> None:
+        """For items, or for a tick."""
+        before = time.monotonic()
         await self.mailbox.wait(TICK)
-        self._looked = now = time.time()
+        waited = min(time.monotonic() - before, _STALL)
         if self._started and not self.live:
             # A source is live once we mostly wait for it. Until then, results don't depend on the clock.
-            self._waited += now - before if self._one_by_one else 0
-            self._quiet = self._quiet + now - before if self.mailbox.is_empty else 0
-            self.live = self._quiet > _STALL or self._waited > max(_LIVE_AFTER, (now - self._started) / 2)
+            self._waited += waited if self._one_by_one else 0
+            self._quiet = self._quiet + min(waited, TICK) if self.mailbox.is_empty else 0
+            age = time.monotonic() - self._started
+            self.live = self._quiet > _STALL or self._waited > max(_LIVE_AFTER, age / 2)
+
+    def look(self) -> list[Outage]:
+        """The spells since the last look in which the source couldn't be heard.
+
+        We look at every tick, so a longer gap means that we were busy or suspended, or that our clock jumped.
+        """
+        if self._is_replay:  # the recording has the clocks
+            return []
+        now, outages = time.time(), []
+        if self.live and now - self._looked > TICK + _STALL:
+            outages.append((self._looked, now))
         if self.broker is not None and (since := self.broker.listening_since) is not None:
-            if since > self._listened:
-                outages.append((self._listened, since))
-                self._heard = now
-            self._listened = now
+            if since != self._connected:
+                outages = [(min(self._listened, self._looked), max([since, *(end for _, end in outages)]))]
+            self._listened, self._connected = now, since
+        self._looked, self._heard = now, now if outages else min(self._heard, now)
         return outages
 
-    def collect(self) -> None:
-        for kind, run in itertools.groupby(self.mailbox.take(), type):
+    def collect(self, taken: list[Any]) -> None:
+        for kind, run in itertools.groupby(taken, type):
             items = list(run)
-            self._heard = time.time()
-            self._started = self._started or self._heard
+            self._heard = self._looked if self.live else time.time()
+            self._started = self._started or time.monotonic()
             self._one_by_one = kind in (dict, Message, Messages)
             if kind is Messages:
                 for recorded in items:
@@ -157,14 +174,6 @@ class Feed:
         wanted = 0 if self.live else min(_ROWS_PER_KEY * n_keys, int(rows_per_second * TICK), _MOST_ROWS)
         self.mailbox.capacity = max(wanted, self._least_capacity)
 
-    def next_items(self, most: int | None) -> tuple[str, Any]:
-        """The next run, cut to `most` items unless it is a batch."""
-        kind, items = self.pending.popleft()
-        if most is not None and kind != "batch" and len(items) > most:
-            self.pending.appendleft((kind, items[most:]))
-            items = items[:most]
-        return kind, items
-
     def as_work(self, kind: Any, items: Any) -> Work:
         if self._is_replay and kind == "rejected":
             return Work(kind, items, self._replayed)
@@ -177,17 +186,40 @@ class Feed:
         self._replayed = items[-1].time
         return Work(kind, data, items[-1].time, self.live)
 
+    def may_put_off_sync(self, work: Work, items: Any) -> bool:
+        """A trickle of rows is synced every few seconds, and not row by row, which would wear out flash memory."""
+        if work.kind != "messages" or self.broker is None:
+            return work.kind == "tick" or (work.kind in ("rows", "messages") and len(items) < _FEW)
+        if len(items) >= _FEW or not self.broker.may_hold(
+            len(self._held) + sum(bool(m.receipt) for m in items)
+        ):
+            return False
+        ids = {message[:4]: message.receipt[1] for message in items if message.receipt}
+        work.packet_ids = [ids.get(message) for message in work.items] if ids else None
+        return True
+
     def tick(self) -> Work | None:
-        """The passing of time, unless it says nothing about the devices."""
+        """The passing of time up to the last look, unless it says nothing about the devices."""
+        is_deaf = self.broker is not None and self.broker.listening_since != self._connected
         if (
             self._is_replay
             or not self.live
-            or (self.broker is not None and self.broker.listening_since is None)
+            or is_deaf
+            or (self.broker is not None and self._connected is None)
         ):
             return None
-        now = time.time()
-        return Work("tick", [], now, live=True, idle=now - self._heard)
+        return Work("tick", [], self._looked, live=True, idle=self._looked - self._heard)
 
-    def acknowledge(self, kind: str, items: Any) -> None:
+    def last_tick(self) -> Work | None:
+        """The end of a source that was read as fast as we could, after which no key can still turn up."""
+        return None if self.live or not self._started else Work("tick", [], time.time())
+
+    def hold(self, kind: str, items: Any) -> None:
+        """Keep messages until they are safe."""
         if self.broker is not None and kind == "messages":
-            self.broker.acknowledge(items)
+            self._held += [message for message in items if message.receipt is not None]
+
+    def acknowledge(self) -> None:
+        if self.broker is not None and self._held:
+            held, self._held = self._held, []
+            self.broker.acknowledge(held)

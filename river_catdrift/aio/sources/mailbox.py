@@ -12,10 +12,13 @@ from collections.abc import AsyncIterable, Iterable, Mapping
 from typing import Any
 
 from ...io import Columns, Messages, Rows
-from ..runtime.batches import is_batch, size
+from ..config import log
+from ..runtime.batches import bytes_per_row, is_batch, size
 from .messages import Message, as_message
+from .spool import Spool
 
 _FLAT = frozenset({str, int, float, bool, type(None)})
+_WEIGHED = 63  # flat rows that pass between two that are weighed
 
 
 class Mailbox:
@@ -31,12 +34,17 @@ class Mailbox:
         self._items: deque[Any] = deque()
         self._added = self._removed = 0  # weight beyond one an item; each side writes only its own
         self._loop = asyncio.get_running_loop()
-        self._waiting = False
+        self._waiting = self._has_warned = False
+        self._spool = Spool()
         self._filled, self._emptied, self._emptied_async = asyncio.Event(), threading.Event(), asyncio.Event()
 
     @property
     def is_empty(self) -> bool:
-        return not self._items
+        return not (self._items or self._spool.n_messages)
+
+    @property
+    def has_items_in_memory(self) -> bool:
+        return bool(self._items)
 
     def is_full(self) -> bool:
         return len(self._items) + self._added - self._removed >= self.capacity and not self.closed
@@ -66,11 +74,33 @@ class Mailbox:
         self._add(item)
         self._wait_for_room()
 
+    def offer(self, message: Message) -> None:
+        """Add a message from a connection's thread, which must go on to answer the broker. It may wait on disk."""
+        if not (self._spool.n_messages or self.is_full()):
+            self._add(message)
+        elif self._spool.add(message):
+            if self._waiting:
+                self._wake()
+        else:
+            if not self._has_warned:
+                log.warning(
+                    "No more messages can wait here, so the broker must hold them. At QoS 0 it won't."
+                )
+            self._has_warned = True
+            while self._spool.n_messages and not self.closed:
+                time.sleep(0.05)
+            if not self.closed:
+                self.put(message)
+
     def _wait_for_room(self) -> None:
         while self.is_full():
             self._emptied.clear()
             if self.is_full():
                 self._emptied.wait()
+
+    def _weigh(self, row: dict[Any, Any]) -> None:
+        """A large row stands for those since the last that was weighed."""
+        self._added += (bytes_per_row([row]) >> 14) * (_WEIGHED + 1)
 
     def fill(self, source: Iterable[Any]) -> None:
         """Read a source to its end, in a thread."""
@@ -81,7 +111,9 @@ class Mailbox:
                     append(item.copy())
                     if self._waiting:
                         self._wake()
-                    if len(items) >= self.capacity:
+                    if not len(items) & _WEIGHED:
+                        self._weigh(item)
+                    if len(items) + self._added - self._removed >= self.capacity:
                         self._wait_for_room()
                 else:
                     self.put(item)
@@ -99,7 +131,9 @@ class Mailbox:
                     items.append(item.copy())
                     if self._waiting:
                         self._wake()
-                    if len(items) < self.capacity and not self.closed:
+                    if not len(items) & _WEIGHED:
+                        self._weigh(item)
+                    elif len(items) < self.capacity and not self.closed:
                         continue
                 else:
                     self._add(item)
@@ -117,7 +151,7 @@ class Mailbox:
         """Until there is something to take, the mailbox is closed, or the time is up."""
         self._filled.clear()
         self._waiting = True
-        if self._items or self.closed:
+        if not self.is_empty or self.closed:
             await asyncio.sleep(0)
         else:
             timer = self._loop.call_later(timeout, self._filled.set)
@@ -131,9 +165,18 @@ class Mailbox:
         added, pop = self._added, self._items.popleft
         taken = [pop() for _ in range(len(self._items))]
         self._removed = added
+        if not taken and self._spool.n_messages:
+            taken = self._spool.take(self.capacity)
+            self._spool.tidy()
         self._emptied.set()
         self._emptied_async.set()
         return taken
+
+    def discard(self) -> None:
+        """Drop the messages that are still on disk. The broker sends those again that it can."""
+        if self._spool.n_messages:
+            log.warning("Stopped with %d messages waiting. Those at QoS 0 are lost.", self._spool.n_messages)
+        self._spool.tidy(is_last=True)
 
 
 def _own_copy(item: Any) -> Any:
@@ -163,4 +206,6 @@ def _row_copy(row: Any) -> Any:
 def _extra_weight(item: Any) -> int:
     if type(item) is Message:
         return len(item.payload) >> 12
+    if type(item) is dict:
+        return bytes_per_row([item]) >> 14
     return size(item) if is_batch(item) else 0

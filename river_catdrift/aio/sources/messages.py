@@ -7,11 +7,15 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from ...evolution.wording import jsonable
 from ...io import payloads
 from ..config import log
+
+COPY = "\0"  # in place of the topic of a message that we have had already
+
+Receipt: TypeAlias = tuple[int, str, bytes]  # a packet id, with its topic and payload
 
 
 class Message(NamedTuple):
@@ -65,6 +69,10 @@ class TopicFilter:
             for filters in (own, excluded)
         )
         self._named = set(named)
+        # The broker takes a shared subscription's name off, and may have rules of its own for others with a $.
+        plain = [re.sub(r"^\$(share/[^/]+|queue)/", "", topic) for topic in self._named]
+        is_plain = plain and not any(topic.startswith("$") for topic in plain)
+        self._wanted = re.compile("|".join(map(filter_pattern, plain)) if is_plain else ".*", re.DOTALL)
         self.left_out = Counter[str]()
         self._receivers: set[str] = set()
         self._by_topic = functools.lru_cache(maxsize=1 << 16)(self._fixed_answer)
@@ -73,8 +81,12 @@ class TopicFilter:
         self._named.update(topics)
 
     def _fixed_answer(self, topic: str) -> str | None:
+        if topic == COPY:
+            return "second copies"
         if self._excluded.fullmatch(topic):
             return "excluded topics"
+        if not self._wanted.fullmatch(topic):
+            return "topics of an earlier subscription, which the broker has kept"
         return "our own events" if self._own.fullmatch(topic) else None
 
     def passes(self, topic: str, payload: bytes) -> bool:
@@ -86,7 +98,7 @@ class TopicFilter:
         if what is None:
             return True
         if what not in self.left_out:
-            log.info("Leaving out %s, such as %r.", what, topic)
+            log.info("Leaving out %s%s.", what, f", such as {topic!r}" * (topic != COPY))
         self.left_out[what] += 1
         return False
 

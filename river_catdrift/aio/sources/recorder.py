@@ -40,7 +40,7 @@ class Recorder:
 
     def write(self, work: Work) -> None:
         """Add the messages of some work, or the passing of time that made a key silent."""
-        if self._file is None or work.kind not in ("messages", "tick"):
+        if self._file is None or not (work.kind == "messages" or (work.kind == "tick" and work.live)):
             return
         deaf = [outage for outage in work.outages if outage[1] > self._told_until]
         self._told_until = max([self._told_until, *(end for _, end in deaf)])

@@ -1,12 +1,13 @@
 """MQTT messages to rows, and the conventions of the devices that send them. Knows nothing of connections."""
 
-from .decoding import MAX_PAYLOAD_BYTES, MAX_TOPICS, decode, is_structured
+from .decoding import MAX_PAYLOAD_BYTES, MAX_TOPICS, decode, is_structured, remember
 from .parsing import BINARY, PayloadError, parse_json
 from .senml import TimedRow
-from .topics import Availability, availability, left_out, radio_sensor
+from .topics import MAX_AVAILABILITY_BYTES, Availability, availability, left_out, radio_sensor
 
 __all__ = [
     "BINARY",
+    "MAX_AVAILABILITY_BYTES",
     "MAX_PAYLOAD_BYTES",
     "MAX_TOPICS",
     "Availability",
@@ -18,4 +19,5 @@ __all__ = [
     "left_out",
     "parse_json",
     "radio_sensor",
+    "remember",
 ]

@@ -66,12 +66,18 @@ def decode(
         if type(value) is not dict:
             return _rows_of_array(topic, value)
         return [value if "[" not in text and text.count("{") == 1 else _flat(value)]
-    value = _bare_value(text, spelled)
+    remember(latest, topic, _bare_value(text, spelled))
+    return [] if retained else [latest.copy()]
+
+
+def remember(latest: dict[str, Any], topic: str, value: Any) -> str | None:
+    """Set a topic's latest value. Returns the topic that was dropped to make room, if any."""
     latest.pop(topic, None)
     latest[topic] = value
-    if len(latest) > MAX_TOPICS:
-        del latest[next(iter(latest))]
-    return [] if retained else [latest.copy()]
+    if len(latest) <= MAX_TOPICS:
+        return None
+    del latest[dropped := next(iter(latest))]
+    return dropped
 
 
 def _bare_value(text: str, spelled: bool) -> Any:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from .parsing import PayloadError, parse_json, text_of
 
+MAX_AVAILABILITY_BYTES = 40
+
 _Z2M = r"(^|/)(zigbee|z2m)[^/]*"
 _ENTITY = (
     "(alarm_control_panel|binary_sensor|button|climate|cover|date|datetime|device|device_automation|event|fan"
@@ -74,7 +76,7 @@ def availability(topic: str, payload: bytes) -> Availability | None:
     >>> availability("tele/plug/LWT", b"Offline"), availability("plant/press/status", b"jammed")
     (Availability(device='tele/plug', online=False), None)
     """
-    if len(payload) > 40 or not (found := _AVAILABILITY.fullmatch(topic)):
+    if len(payload) > MAX_AVAILABILITY_BYTES or not (found := _AVAILABILITY.fullmatch(topic)):
         return None
     try:
         word = text_of(payload).lower()
