@@ -3,6 +3,7 @@
 from ..methods.mddl.distance import distance_threshold
 from .catdrift import CatDrift
 from .cdd import CDD
+from .comparison import compare
 from .silence import Silence
 
-__all__ = ["CDD", "CatDrift", "Silence", "distance_threshold"]
+__all__ = ["CDD", "CatDrift", "Silence", "compare", "distance_threshold"]

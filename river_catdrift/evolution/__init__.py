@@ -1,6 +1,7 @@
 """The one vocabulary that every method reports in: clusters, events and lineage."""
 
 from ..core.values import Interval
+from .attributes import AttributeSummary
 from .clusters import Cluster, Trait
 from .drifts import Drift, DriftKind, Recovered, Severity, ShareChange, ValueChange
 from .events import (
@@ -24,11 +25,13 @@ from .events import (
     Split,
     Undelivered,
 )
+from .explanations import Explanation, Reason
 from .findings import Finding
 from .lineage import Lineage, Period, Window
 
 __all__ = [
     "Accepted",
+    "AttributeSummary",
     "Born",
     "Cluster",
     "ClusterEvent",
@@ -37,6 +40,7 @@ __all__ = [
     "DriftKind",
     "Event",
     "Evolved",
+    "Explanation",
     "Finding",
     "Forgotten",
     "Interval",
@@ -48,6 +52,7 @@ __all__ = [
     "Named",
     "Outlier",
     "Period",
+    "Reason",
     "Recovered",
     "Rejected",
     "Returned",
