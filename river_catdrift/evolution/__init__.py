@@ -28,6 +28,7 @@ from .events import (
 from .explanations import Explanation, Reason
 from .findings import Finding
 from .lineage import Lineage, Period, Window
+from .plots import Plot
 
 __all__ = [
     "Accepted",
@@ -53,6 +54,7 @@ __all__ = [
     "Outlier",
     "Period",
     "Reason",
+    "Plot",
     "Recovered",
     "Rejected",
     "Returned",
