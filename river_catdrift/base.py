@@ -67,6 +67,11 @@ class Model(base.Base, abc.ABC, Generic[E]):
         return list(self._engine.drifts)
 
     @property
+    def open_incidents(self) -> tuple[int, ...]:
+        """The `incident` of each drift that is neither over, nor the new normal, nor routine."""
+        return ()
+
+    @property
     def n_drifts(self) -> int:
         """The number of drifts found so far."""
         return self._engine.n_drifts

@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from ..core.stamps import TimeFormat
+from .per_key import Rule, settings_for
 
 log = logging.getLogger("river_catdrift")
 
@@ -35,6 +36,22 @@ class Config:
     clock_time: Hashable = None  # if the field `time` has only the date
     revision: int = 0  # how often the state folder's settings have changed
     first_settings: tuple[tuple[Hashable, ...], str] = ((), "")  # `hidden` and `clock` before they did
+    per_key: tuple[Rule, ...] = ()
+    _variants: dict[str, Config] = dataclasses.field(default_factory=dict, init=False, repr=False)
+
+    def of_key(self, key: Hashable) -> Config:
+        """With the settings of the filters that match a key."""
+        if not (own := settings_for(self.per_key, key)):
+            return self
+        if (name := repr(own)) not in self._variants:
+            self._variants[name] = dataclasses.replace(
+                self,
+                blank=self.blank.clone(own["arguments"]) if "arguments" in own else self.blank,
+                ignore=(*self.ignore, *own.get("ignore", ())),
+                routine=own.get("routine", self.routine),
+                per_key=(),
+            )
+        return self._variants[name]
 
     @property
     def hidden(self) -> frozenset[Hashable]:

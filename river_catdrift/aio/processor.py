@@ -19,6 +19,8 @@ from ..core.values import Row
 from ..evolution import Event
 from ..evolution.zones import in_zone
 from .config import Config, Decoder, log
+from .observer import Observer
+from .per_key import check_rules
 from .runtime import batches, fields
 from .runtime.adapter import check_model
 from .runtime.commands import Command
@@ -52,6 +54,9 @@ class Processor:
         How times are written, as in `io.read_batches`, and the zone of those that name none and of events.
     ignore
         Fields that the model doesn't see, besides those two.
+    per_key
+        Settings for the keys that match a topic filter, such as `{"plugs/#": {"ignore": ["voltage"]}}`: `ignore`,
+        `routine`, and `arguments` for the model. Where several filters match, the later one wins.
     labels, outliers
         Whether to report a `Labelled` for each row, and an `Outlier` for each row that fits no cluster.
     routine
@@ -100,6 +105,7 @@ class Processor:
         time_format: str | None = None,
         timezone: str | dt.tzinfo | None = None,
         ignore: Iterable[Hashable] = (),
+        per_key: Mapping[str, Mapping[str, Any]] | None = None,
         labels: bool = False,
         outliers: bool = False,
         routine: bool = True,
@@ -130,6 +136,7 @@ class Processor:
         date, clock = [*time, None, None][:2] if isinstance(time, list) else (time, None)
         config = Config(blank, key, date, hidden, decoder, labels, outliers, routine, states, keys_in_memory)
         config.form, config.clock_time = TimeFormat.of(time_format, timezone), clock
+        config.per_key = check_rules(per_key or {}, blank, key)
         self._recorder = None if record is None else Recorder(record)
         self.left_out = Counter[str]()
         self._config, self._on_batch = config, on_batch
@@ -196,7 +203,7 @@ class Processor:
             self._recorder.open()
             exits.callback(self._recorder.close)
         for sink in self._sinks:
-            sink.stopping = False
+            sink.stopping, sink.observer = False, Observer(self)
             await sink.open()
             exits.push_async_callback(sink.close)
         exits.push_async_callback(self._end_delivery)

@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from .. import aio, io
-from ..aio.sources.messages import filter_pattern
+from ..aio.filters import filter_pattern
 from ..core.stamps import TimeFormat
 from ..evolution import Rejected
 from ..io.files.layout import NOT_A_TABLE

@@ -46,6 +46,16 @@ class CatStreamView(Model[CatStreamEngine]):
         return self._engine.states.set_aside
 
     @property
+    def open_incidents(self) -> tuple[int, ...]:
+        """The `incident` of each drift that is neither over, nor the new normal, nor routine."""
+        engine = self._engine
+        if engine.frozen:
+            return tuple(each.drift.incident for each in engine.frozen.incidents if each.drift.incident)
+        return tuple(
+            each.number for each in engine.watch.incidents.open if each.number and not each.is_routine
+        )
+
+    @property
     def attributes(self) -> dict[Hashable, AttributeSummary]:
         """How each attribute is read and watched, and what is usual for it.
 

@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..core.state import stored
 from ..core.times import moment, seconds_of
@@ -22,6 +22,7 @@ MAX_WINDOWS = 40
 MAX_EVENTS = 200
 MAX_RECOVERIES = 100
 MAX_PERIODS = 160
+MAX_SPELLS = 1000
 _MAX_STAMPS = 512
 
 
@@ -69,10 +70,13 @@ class Lineage:
         The last 100 `Recovered` events.
     names
         The names that the owner gave to clusters, by id.
+    spells
+        The last 1,000 times at which the rows changed cluster, as rows of seconds since 1970 and the new cluster.
     """
 
     recoveries: tuple[Recovered, ...] = ()
     names: Mapping[int, str] = MappingProxyType({})
+    spells: NDArray[np.float64] = np.empty((0, 2))
     # The window that was open when the model was rebuilt from its stored core. The next one continues it.
     carried: Window | None = None
 
@@ -151,10 +155,16 @@ class Lineage:
             return None
         return moment(float(np.interp(row, *self.stamps.T)))
 
-    def stamp(self, first_row: int, times: Sized) -> None:
-        """Note the times of consecutive rows, as datetimes or seconds since 1970. An even sample is kept."""
+    def stamp(self, first_row: int, times: Sized, labels: ArrayLike | None = None) -> None:
+        """Note the times of consecutive rows, as datetimes or seconds since 1970. An even sample is kept.
+
+        With the rows' `labels`, the times at which the cluster changed are kept too.
+        """
         rows = np.arange(first_row, first_row + len(times))
-        stamps = np.concatenate([self.stamps, np.column_stack([rows, seconds_of(times, len(rows))])])
+        seconds = seconds_of(times, len(rows))
+        if labels is not None:
+            self._note_spells(seconds, np.asarray(labels, float))
+        stamps = np.concatenate([self.stamps, np.column_stack([rows, seconds])])
         stamps = stamps[np.isfinite(stamps[:, 1])]
         if len(stamps):
             while stamps[-1, 0] >= _MAX_STAMPS * self.stamp_stride:
@@ -162,6 +172,16 @@ class Lineage:
             keep = stamps[:, 0] % self.stamp_stride == 0
             keep[[0, -1]] = True
             self.stamps = stamps[keep]
+
+    def _note_spells(self, seconds: NDArray[np.float64], labels: NDArray[np.float64]) -> None:
+        if labels.shape != seconds.shape:
+            raise ValueError(f"there are {labels.size:,} labels for {seconds.size:,} times")
+        rows = np.column_stack([seconds, labels])[np.isfinite(seconds)]
+        # Rows before the first cluster are in none only because the model is still warming up.
+        last = self.spells[-1, 1] if len(self.spells) else -1
+        changes = rows[np.diff(rows[:, 1], prepend=last) != 0]
+        if len(changes):
+            self.spells = np.concatenate([self.spells, changes])[-MAX_SPELLS:].copy()
 
     def add(self, window: Window) -> None:
         if self.carried:

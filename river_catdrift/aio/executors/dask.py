@@ -74,6 +74,11 @@ class DaskExecutor:
         found: KeyState | None = await self._call(self._homes[key], "state", key)
         return found
 
+    async def look(self, key: Hashable, function: Callable[[Task], Any]) -> Any:
+        if key not in self._homes:
+            return Partition(self.config, self.store.load).look(key, function)
+        return await self._call(self._homes[key], "look", key, function)
+
     async def predict(self, key: Hashable, x: Any) -> int:
         if key not in self._homes:
             return Partition(self.config, self.store.load).predict(key, x)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Hashable, Iterable
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable
 from typing import Any, Protocol
 
 from ...io.store import Snapshot, Store
@@ -26,6 +26,8 @@ class Executor(Protocol):
     async def predict(self, key: Hashable, x: Any) -> int: ...
 
     async def state(self, key: Hashable) -> KeyState | None: ...
+
+    async def look(self, key: Hashable, function: Callable[[Task], Any]) -> Any: ...
 
     def snapshots(self) -> AsyncIterator[Snapshot]: ...
 
@@ -57,6 +59,9 @@ class LocalExecutor:
 
     async def state(self, key: Hashable) -> KeyState | None:
         return self.partition.state(key)
+
+    async def look(self, key: Hashable, function: Callable[[Task], Any]) -> Any:
+        return self.partition.look(key, function)
 
     def snapshots(self) -> AsyncIterator[Snapshot]:
         return in_turns(self.partition.snapshots())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import itertools
-import re
 import secrets
 import threading
 import time
@@ -17,9 +16,10 @@ from ...core.errors import check_int, import_extra
 from ...io.payloads import MAX_PAYLOAD_BYTES
 from ...io.store import Store
 from ..config import log
+from ..filters import filter_pattern, matches
 from ..sources.feed import Source
 from ..sources.mailbox import Mailbox
-from ..sources.messages import COPY, Message, Receipt, filter_pattern
+from ..sources.messages import COPY, Message, Receipt
 from .broker import Broker, BrokerError
 from .connection import Connection, random_client_id
 
@@ -208,7 +208,7 @@ class MQTT(Source):
     def _is_copy(self, topic: str, message: Any) -> bool:
         """Whether a message was sent for another of our filters than the first that matches it."""
         tags = set(getattr(message.properties, "SubscriptionIdentifier", ()))
-        first, *others = [_tag(each) for each in self._wanted if _matches(each, topic)] or [0]
+        first, *others = [_tag(each) for each in self._wanted if matches(each, topic)] or [0]
         return first not in tags and not tags.isdisjoint(others)
 
     def _measure_window(self, now: float) -> None:
@@ -293,9 +293,5 @@ def _covers(wide: str, narrow: str) -> bool:
     if wide == narrow or narrow.startswith("$"):
         return False
     if narrow.endswith("#"):
-        return wide.endswith("#") and wide.count("/") <= narrow.count("/") and _matches(wide, narrow)
-    return _matches(wide, narrow)
-
-
-def _matches(topic_filter: str, topic: str) -> bool:
-    return re.fullmatch(filter_pattern(topic_filter), topic) is not None
+        return wide.endswith("#") and wide.count("/") <= narrow.count("/") and matches(wide, narrow)
+    return matches(wide, narrow)

@@ -51,7 +51,7 @@ class Partition:
         self.forgotten: set[Hashable] = set()
         self.is_guarded = self.spills_all = False
         self._is_storable = config.why_unstorable() is None
-        self._new_model = config.model_maker()
+        self._copy_blank = config.model_maker()
         self._memory = MemoryBudget(config.keys_in_memory)
         self._spilled: Store | None = None
         self._own_model: Any = None
@@ -87,7 +87,11 @@ class Partition:
 
     def _activate(self, key: Hashable) -> Task:
         """A key's task, for changing: the one in memory, the stored one, or a new one."""
-        return self._install(self.find(key) or Task(self.config, key, self._new_model()))
+        return self._install(self.find(key) or Task(self.config, key, self._new_model(key)))
+
+    def _new_model(self, key: Hashable) -> Any:
+        own = self.config.of_key(key)
+        return self._copy_blank() if own.blank is self.config.blank else own.model_maker()()
 
     def _install(self, task: Task) -> Task:
         if self._own_model is not None and task.adapter.model is not self._own_model:
@@ -109,6 +113,10 @@ class Partition:
     def state(self, key: Hashable) -> KeyState | None:
         task = self.find(key)
         return None if task is None else task.state()
+
+    def look(self, key: Hashable, function: Callable[[Task], Any]) -> Any:
+        task = self.find(key)
+        return None if task is None else function(task)
 
     def apply(
         self, work: Work, only: Collection[Hashable] | None = None, earlier: Journal | None = None
@@ -143,6 +151,8 @@ class Partition:
             if (only is not None and key not in only) or (is_only_word and self.find(key) is None):
                 continue
             task, own = self._activate(key), Result()
+            if task.config.ignore != self.config.ignore:
+                share.rows = without(share.rows, task.config.hidden)
             try:
                 yield from task.learn(share, work, own, is_guarded=self.is_guarded or not self._is_storable)
             except ModelFailure:
@@ -201,7 +211,7 @@ class Partition:
             self._install(task).latest.forget(command.subject)
         else:
             event = self._install(task).obey(command, now)
-            result.states += [task.state()] * (self.config.states and command.verb == "name")
+            result.states += [task.state()] * (self.config.states and command.verb in ("name", "accept"))
         result.events.append((0, event))
 
     def replay(self, journal: Journal, only: Collection[Hashable] | None = None) -> None:

@@ -54,10 +54,11 @@ class Settings:
             "time format": repr(config.form.pattern),
             "time zone": str(config.form.zone),
             "ignore": _text(set(config.ignore)),
+            "settings by key": repr(list(config.per_key)),
         }
         self._river = importlib.metadata.version("river")
         record = store.note("plan") or {"settings": self._new, "river": self._river}
-        self._old: dict[str, str] = record["settings"]
+        self._old: dict[str, str] = {"settings by key": "[]"} | record["settings"]
         # Only arguments that both know are compared: a later release may have added some.
         self._changed = [name for name, was in self._old.items() if self._new.get(name, was) != was]
         self.is_rekeyed = "key" in self._changed
@@ -93,7 +94,7 @@ class Settings:
     def save(self) -> None:
         """Make the config the store's. The journal must be empty if there is an `earlier` one."""
         config, store = self._config, self._store
-        names = ("key", "time", "ignore", "clock_time", "routine", "revision", "first_settings")
+        names = ("key", "time", "ignore", "clock_time", "routine", "revision", "first_settings", "per_key")
         record = {
             "settings": self._new,
             "river": self._river,

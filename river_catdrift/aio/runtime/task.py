@@ -94,6 +94,7 @@ class Task:
     """
 
     def __init__(self, config: Config, key: Hashable, model: Any) -> None:
+        config = config.of_key(key)
         self.config, self.key, self.adapter = config, key, Adapter(model)
         self.rows = self.adapter.ours[-1].n_rows if self.adapter.ours else 0
         self.drifts = 0
@@ -105,6 +106,7 @@ class Task:
         self.settings = config.revision, tuple(config.hidden), config.clock
         self.weight, self.fed = 0, [0, 0]
         self._stamps: list[float] = []
+        self._labels: list[int] = []
         self._names: dict[int, str] = {}
 
     @classmethod
@@ -142,13 +144,13 @@ class Task:
         """Hand the times of the latest rows to the lineage. Row by row, that costs more than learning."""
         if self._stamps:
             for model in self.adapter.ours:
-                model.lineage.stamp(max(0, model.n_rows - len(self._stamps)), self._stamps)
-            self._stamps = []
+                model.lineage.stamp(max(0, model.n_rows - len(self._stamps)), self._stamps, self._labels)
+            self._stamps, self._labels = [], []
             self.adapter.drop_backup()
 
     def learn(self, share: Share, work: Work, result: Result, *, is_guarded: bool) -> Iterator[None]:
         """Learn the key's share of some work, in steps. `result.labels` gets its labels."""
-        self.heard, before, first_row = work.time, (self.cluster, self.drifts), self.rows
+        self.heard, before, first_row = work.time, self._standing(), self.rows
         positions, updates = share.positions, deque(share.updates)
         given, times = self._times(share, work) if positions else (None, None)
         result.labels = labels = np.empty(len(positions), np.int64)
@@ -171,8 +173,18 @@ class Task:
                 numbers = np.maximum(first_row - 1 + np.cumsum(labels != REJECTED), 0).tolist()
             result.heard.append(Heard(self.key, positions, share.given, numbers))
         result.new_keys += first_row == 0 < self.rows
-        if self.config.states and positions and ((self.cluster, self.drifts) != before or first_row == 0):
+        if self.config.states and positions and (self._standing() != before or first_row == 0):
             result.states.append(self.state())
+
+    def _standing(self) -> object:
+        return self.config.states and (self.cluster, self.drifts, self.open_incidents())
+
+    def open_incidents(self) -> tuple[int, ...]:
+        """Those of the drifts that were told, and are neither over, nor the new normal, nor accepted."""
+        if not (numbers := [n for model in self.adapter.ours for n in model.open_incidents]):
+            return ()
+        closed = {*self.corrections.held_back, *(drift.incident for drift in self.corrections.accepted)}
+        return tuple(number for number in numbers if number not in closed)
 
     def _step_size(self, share: Share, start: int) -> int:
         if not isinstance(share.rows, list):
@@ -248,6 +260,7 @@ class Task:
             result.learned += len(kept)
             if times is not None:
                 self._stamps += [times[index] for index in kept] if rejections else times
+                self._labels += (labels[kept] if rejections else labels).tolist()
                 if len(self._stamps) >= _STAMPS_HELD or self.config.key is None:
                     self.stamp()
 
@@ -337,9 +350,8 @@ class Task:
 
     def state(self, *, silent: bool = False) -> KeyState:
         time = moment(self.arrivals.last if self.arrivals.n_rows else self.heard)
-        return KeyState(
-            self.key, self.cluster, self._name_of(self.cluster), self.rows, self.drifts, silent, time
-        )
+        name, incidents = self._name_of(self.cluster), self.open_incidents()
+        return KeyState(self.key, self.cluster, name, self.rows, self.drifts, silent, time, incidents)
 
 
 def _filled(times: list[float], arrivals: list[float] | None, last: float) -> list[float] | None:

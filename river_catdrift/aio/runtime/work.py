@@ -123,7 +123,7 @@ def moment(seconds: float) -> dt.datetime:
 
 
 class KeyState(NamedTuple):
-    """Where a key stands: its latest row's cluster, that cluster's name, and its counts."""
+    """Where a key stands: its latest row's cluster, that cluster's name, its counts and its open drifts' incidents."""
 
     key: Hashable
     cluster: int
@@ -132,6 +132,7 @@ class KeyState(NamedTuple):
     drifts: int
     silent: bool
     time: dt.datetime | None
+    incidents: tuple[int, ...] = ()
 
 
 class Heard(NamedTuple):

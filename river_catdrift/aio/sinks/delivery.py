@@ -154,6 +154,13 @@ class Delivery:
                     "%s has taken no event for %d seconds. Its events are kept.", each.sink, _STUCK_SECONDS
                 )
 
+    def troubles(self) -> list[str]:
+        """A sentence for each sink that is stuck."""
+        since = time.monotonic() - _STUCK_SECONDS
+        stuck = [each.sink for each in self._subscribers if each.is_busy and each.moved_at < since]
+        own = [each.sink.trouble for each in self._subscribers if each.sink.trouble]
+        return [f"{sink} takes no events." for sink in stuck] + own
+
     def _stall(self, is_stalled: bool) -> None:
         if is_stalled != self._is_stalled:
             self._is_stalled = is_stalled

@@ -8,11 +8,14 @@ import inspect
 import json
 import os
 from collections.abc import Callable, Sequence
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from ...evolution import Event
 from ..runtime.work import KeyState
 from ..waiting import in_thread
+
+if TYPE_CHECKING:
+    from ..observer import Observer
 
 
 def identified(event: dict[str, Any]) -> dict[str, Any]:
@@ -46,12 +49,18 @@ class Sink(abc.ABC):
         How many events one `send` gets at most.
     stopping
         Set by the processor once it wants to end.
+    observer
+        Set by the processor before `open`: a read-only view of it.
+    trouble
+        What keeps the sink from passing on events that it has taken, if anything.
     """
 
     wants_states = False
     own_topics: Sequence[str] = ()
     batch_size = 1000
     stopping = False
+    observer: Observer
+    trouble: str | None = None
 
     def __str__(self) -> str:
         return type(self).__name__

@@ -81,6 +81,7 @@ class Feed:
         self._connected: float | None = None
         self._held: list[Message] = []
         self._heard = self._looked = self._listened = time.time()
+        self.looked_at = time.monotonic()
 
     async def start(self, store: Store | None, journalled: Iterable[Receipt]) -> None:
         if self.broker is not None:
@@ -122,6 +123,7 @@ class Feed:
 
         We look at every tick, so a longer gap means that we were busy or suspended, or that our clock jumped.
         """
+        self.looked_at = time.monotonic()
         if self._is_replay:  # the recording has the clocks
             return []
         now, outages = time.time(), []

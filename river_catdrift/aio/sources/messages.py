@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ...evolution.wording import jsonable
 from ...io import payloads
 from ..config import log
+from ..filters import filter_pattern
 
 COPY = "\0"  # in place of the topic of a message that we have had already
 
@@ -45,19 +46,6 @@ def _as_bytes(payload: Any) -> bytes:
     if isinstance(payload, Mapping | list):
         payload = json.dumps(payload, default=jsonable)
     return ("" if payload is None else str(payload)).encode(errors="surrogatepass")
-
-
-def filter_pattern(topic_filter: str) -> str:
-    """A topic filter as a regular expression."""
-    levels = topic_filter.split("/")
-    if not topic_filter or "\0" in topic_filter or "#" in levels[:-1]:
-        levels = ["?#"]
-    if any(len(level) > 1 and ("#" in level or "+" in level) for level in levels):
-        raise ValueError(
-            f"{topic_filter!r} is no topic filter: + stands for one whole level, and # for all the last ones"
-        )
-    pattern = "/".join("[^/]*" if level == "+" else re.escape(level) for level in levels if level != "#")
-    return pattern if levels[-1] != "#" else f"{pattern}(/.*)?" if len(levels) > 1 else ".*"
 
 
 class TopicFilter:
