@@ -45,7 +45,7 @@ class Observer:
     async def recent(self, type: str) -> list[dict[str, Any]]:
         """As `StoredModels.recent`. Empty without a state folder."""
         async with self._processor._turn:
-            return self._processor._coordinator.store.events(type)
+            return self._processor.models().recent(type)
 
     async def look(self, key: Hashable, function: Callable[[Task], T]) -> T | None:
         """Call a function on a key's task, between two batches and wherever the key is. None for an unknown key.

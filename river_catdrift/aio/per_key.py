@@ -48,5 +48,7 @@ def check_rules(per_key: Mapping[str, Mapping[str, Any]], blank: Any, key: Hasha
             blank.clone(settings.get("arguments"))
         except (TypeError, ValueError) as error:
             raise ValueError(f"can't set up the model for {topic_filter!r}: {error}") from None
+        if "arguments" in settings and settings["arguments"].get("seed", getattr(blank, "seed", 0)) is None:
+            raise ValueError(f"the model for {topic_filter!r} needs a seed, so that a restart makes it again")
         rules.append((topic_filter, settings))
     return tuple(rules)

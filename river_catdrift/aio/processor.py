@@ -501,6 +501,7 @@ class Processor:
             lambda: [*kept.executor.keys(), *kept.store.keys()],
             kept.executor.find,
             lambda: [in_zone(event, self._config.form.zone) for event in kept.monitor.silences()],
+            kept.store,
         )
 
     def keys(self) -> list[Hashable]:

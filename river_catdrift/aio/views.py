@@ -40,8 +40,9 @@ class Models(Mapping[Hashable, Any]):
         keys: Callable[[], Iterable[Hashable]],
         find: Callable[[Hashable], Task | None],
         silences: Callable[[], list[Silent]],
+        store: Store,
     ) -> None:
-        self._keys, self._find, self._silences = keys, find, silences
+        self._keys, self._find, self._silences, self._store = keys, find, silences, store
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(dict.fromkeys(self._keys()))
@@ -66,6 +67,10 @@ class Models(Mapping[Hashable, Any]):
     def silences(self) -> list[Silent]:
         """A `Silent` event for each key, and each topic of bare values, that is silent now."""
         return self._silences()
+
+    def recent(self, type: str) -> list[dict[str, Any]]:
+        """A state folder's last 1,000 events of a type that docs/state.md lists, as JSON, oldest first."""
+        return [identified(event) for event in self._store.events(type)]
 
     def state(self, key: Hashable) -> KeyState:
         task = self.task(key)
@@ -106,7 +111,7 @@ class StoredModels(Models):
             raise
         self._stored, self._behind = Partition(self._config, store.load), set(newest)
         self._replayed: dict[Hashable, Partition] = {}
-        super().__init__(lambda: keys, self._up_to_date, functools.cache(self._open_silences))
+        super().__init__(lambda: keys, self._up_to_date, functools.cache(self._open_silences), store)
 
     def _journal(self) -> Iterator[Work]:
         return (work for _, work in decoded(self._entries))
@@ -146,10 +151,6 @@ class StoredModels(Models):
         if key in self._behind:
             self.prepare(self._behind)
         return self._replayed.get(key, self._stored).find(key)
-
-    def recent(self, type: str) -> list[dict[str, Any]]:
-        """The last 1,000 events of a type that docs/state.md lists, such as "drift", as JSON, oldest first."""
-        return [identified(event) for event in self._store.events(type)]
 
     def __enter__(self) -> Self:
         return self

@@ -148,9 +148,7 @@ def report(folder: Path, out: Path) -> None:
     from .output import Output
 
     with aio.StoredModels(folder) as stored, Output() as output:
-        output.save_report(
-            stored, out, title=folder.resolve().name, drifts=stored.silences(), timezone=stored.timezone
-        )
+        output.save_report(stored, out, title=folder.resolve().name, timezone=stored.timezone)
 
 
 for command in corrections.COMMANDS:

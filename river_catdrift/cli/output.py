@@ -86,7 +86,7 @@ class Output:
         """Write the report of `{key: model}`, where the key of a single model is None."""
         from ..report import Report
 
-        Report(models[None] if list(models) == [None] else models, title=title, **more).save(path)
+        Report(models, title=title, **more).save(path)
         self.note(f"Wrote the report to {path}.")
 
 

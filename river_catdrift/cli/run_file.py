@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ import click
 from .. import aio, io
 from ..aio.filters import filter_pattern
 from ..core.stamps import TimeFormat
-from ..evolution import Rejected
+from ..evolution import Recovered, Rejected
 from ..io.files.layout import NOT_A_TABLE
 from ..io.labels import REJECTED
 from .history import History
@@ -133,7 +134,9 @@ def run_file(
         if labels and run.seen:
             output.note(f"Wrote the labels to {labels}.")
         if report is not None and processor.rows:
-            output.save_report(models, report, title=Path(reader.name).name, timezone=timezone)
+            output.save_report(
+                models, report, title=Path(reader.name).name, drifts=run.lapses, timezone=timezone
+            )
         if history and signals:
             output.note(f"{state} is as it was before, since the file was not read to its end.")
         elif history:
@@ -170,6 +173,7 @@ class _Run:
     seen: int = 0
     any_learned: bool = False
     first_rejected: Rejected | None = None
+    lapses: deque[Recovered] = dataclasses.field(default_factory=lambda: deque(maxlen=10_000))
 
     async def learn(self, processor: aio.Processor, items: Iterator[Any], *, timed: bool) -> None:
         async with processor:
@@ -180,6 +184,8 @@ class _Run:
                         self.first_rejected = self.first_rejected or event
                         if self.seen >= _HOPELESS_ROWS and not self.any_learned:
                             raise ValueError(self.nothing_learned())
+                    elif isinstance(event, Recovered) and event.silence is not None:
+                        self.lapses.append(event)
                     # When a file's row was read says nothing about the row, and would differ on each run.
                     self.output.event(event if timed else dataclasses.replace(event, time=None))
             finally:

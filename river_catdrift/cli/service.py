@@ -123,7 +123,7 @@ def conclude(processor: aio.Processor, output: Output, report: Path | None, **pa
         clusters={key: models.clusters(key) for key in itertools.islice(models, _KEYS_SHOWN)},
     )
     if report is not None and processor.rows:
-        output.save_report(models, report, drifts=models.silences(), **page)
+        output.save_report(models, report, **page)
 
 
 async def _show_progress(processor: aio.Processor, output: Output) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..evolution import Merged, Split, Window
@@ -12,7 +12,7 @@ from .history import History
 
 MAX_LANES = 9
 OUTLIERS, OTHERS = -1, -2
-HEADER, _LANE_HEIGHT = 50, 84
+HEADER, LARGEST_RADIUS, LINE_HEIGHT = 50, 24, 14
 
 
 class Circle(NamedTuple):
@@ -22,6 +22,7 @@ class Circle(NamedTuple):
     x: float
     y: float
     radius: float
+    label: list[str]
 
 
 class Arrow(NamedTuple):
@@ -60,7 +61,10 @@ def _lanes(windows: Sequence[Window]) -> dict[int, int]:
     return {id_: busiest_first.index(lane) for id_, lane in lanes.items()}
 
 
-def place_circles(windows: Sequence[Window], step: int) -> list[dict[int, Circle]]:
+def place_circles(
+    windows: Sequence[Window], step: int, label: Callable[[Window, int], list[str]]
+) -> list[dict[int, Circle]]:
+    """A lane is as high as its longest label needs."""
     lanes = _lanes(windows)
     sizes = [
         {id_: size for id_, size in sorted(window.sizes.items()) if id_ in lanes}
@@ -72,10 +76,18 @@ def place_circles(windows: Sequence[Window], step: int) -> list[dict[int, Circle
         if any(column[extra] for column in sizes):
             lanes[extra] = max(lanes.values(), default=-1) + 1
 
+    labels = [
+        {id_: label(window, id_) for id_, n in column.items() if n} for window, column in zip(windows, sizes)
+    ]
+    heights = [0] * (MAX_LANES + 2)
+    for own in labels:
+        for id_, lines in own.items():
+            heights[lanes[id_]] = max(heights[lanes[id_]], 2 * LARGEST_RADIUS + 14 + LINE_HEIGHT * len(lines))
+
     def circle(column: int, id_: int, size: int) -> Circle:
-        radius = 10 + 14 * math.sqrt(size / sum(sizes[column].values()))
-        y = HEADER + 26 + _LANE_HEIGHT * lanes[id_]
-        return Circle(windows[column], id_, size, step * (column + 0.5), y, round(radius, 1))
+        radius = 10 + (LARGEST_RADIUS - 10) * math.sqrt(size / sum(sizes[column].values()))
+        x, y = step * (column + 0.5), HEADER + LARGEST_RADIUS + sum(heights[: lanes[id_]])
+        return Circle(windows[column], id_, size, x, y, round(radius, 1), labels[column][id_])
 
     return [{id_: circle(at, id_, n) for id_, n in column.items() if n} for at, column in enumerate(sizes)]
 
@@ -85,7 +97,7 @@ def arrows_between(history: History, before: dict[int, Circle], after: dict[int,
         return
     window = next(iter(after.values())).window
     edges = {} if window.reclustered else {(id_, id_): "" for id_ in after if id_ >= 0}
-    for event in history.lineage:
+    for event in history.events:
         if window.start <= event.row <= window.end:
             if isinstance(event, Split):
                 edges |= {(event.cluster, child): "split" for child in event.into if child != event.cluster}

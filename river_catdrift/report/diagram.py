@@ -6,18 +6,20 @@ One unit is one pixel, and y runs downwards.
 from __future__ import annotations
 
 import textwrap
-from collections import Counter, defaultdict
+import unicodedata
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..evolution import Window
-from ..evolution.wording import condition
-from .columns import HEADER, OTHERS, OUTLIERS, Arrow, Circle, arrows_between, place_circles
+from ..evolution.wording import condition, short
+from .columns import HEADER, LINE_HEIGHT, OTHERS, OUTLIERS, Arrow, Circle, arrows_between, place_circles
 from .history import History
 from .style import FAINT, INK, KINDS, RULE, Figure, clipped, counted, layout, percent, plot_text
 
-_PAGE_WIDTH, _NARROWEST, _WIDEST = 1020, 146, 260
-_CHARACTER_WIDTH = 6.2
+_PAGE_WIDTH, _NARROWEST, _WIDEST = 1020, 170, 260
+_GUTTER = 36  # between two columns' labels, where arrows change lanes
+_FONT_SIZE = 11
 _MAX_HOVERED = 10
 _FEW = 4
 _BARE_ANSWERS = {"on", "off", "yes", "no", "true", "false"}
@@ -26,17 +28,18 @@ _BARE_ANSWERS = {"on", "off", "yes", "no", "true", "false"}
 def figure(history: History, max_windows: int) -> Figure:
     windows = history.windows[-max_windows:]
     step = min(max(_PAGE_WIDTH // len(windows), _NARROWEST), _WIDEST)
-    columns = place_circles(windows, step)
+    columns = place_circles(windows, step, lambda window, id_: _label(history, window, id_, step - _GUTTER))
     circles = [circle for column in columns for circle in column.values()]
     arrows = [arrow for pair in zip(columns, columns[1:]) for arrow in arrows_between(history, *pair)]
-    width, height = step * len(windows), max((c.y for c in circles), default=HEADER) + 62
+    bottoms = [circle.y + circle.radius + LINE_HEIGHT * len(circle.label) for circle in circles]
+    width, height = step * len(windows), round(max(bottoms, default=HEADER)) + 16
     headers = {
         "x": [step * (column + 0.5) for column in range(len(windows))],
         "y": [22] * len(windows),
         "text": [_header(history, window) for window in windows],
     }
     text = {"mode": "text", "hoverinfo": "skip", "textfont": {"size": 11}}
-    labels = _labels(history, circles, int(step / _CHARACTER_WIDTH))
+    labels = _labels(circles)
     hidden = {"visible": False, "fixedrange": True}
     return {
         "data": [*_arrow_traces(arrows), _circle_trace(history, circles), text | headers, text | labels],
@@ -59,24 +62,25 @@ def _arrow_traces(arrows: Sequence[Arrow]) -> list[dict[str, Any]]:
         by_style[(INK, 2) if arrow.label and arrow.nearest else (RULE, 1)].append(arrow)
     traces: list[dict[str, Any]] = []
     for (colour, width), group in sorted(by_style.items(), key=lambda item: item[0][1]):
-        points = [point for arrow in group for point in (*_ends(arrow), (None, None))]
-        head = {"symbol": "arrow", "angleref": "previous", "size": [0, 7 + 2 * width, 0] * len(group)}
+        points = [point for arrow in group for point in (*_route(arrow), (None, None))]
+        head = {"symbol": "arrow", "angleref": "previous", "size": [0, 0, 0, 7 + 2 * width, 0] * len(group)}
         traces.append(
             {"x": [x for x, _ in points], "y": [y for _, y in points], "mode": "lines+markers"}
             | {"line": {"color": colour, "width": width}, "hoverinfo": "skip"}
             | {"marker": head | {"color": colour, "opacity": 1, "line": {"width": 0}}}
         )
-    # Where arrows crowd, only the main ones show their weight, and the others on hovering.
+    # A circle has room for the words of one arrow, its main one. The others show theirs on hovering.
     labelled = [arrow for arrow in arrows if arrow.label]
-    crowd = Counter(arrow.target.x for arrow in labelled)
-    places = [_along(*_ends(arrow), 0.68) for arrow in labelled]
+    main = {(a.target.x, a.target.y): a for a in labelled if a.nearest}.values()
+    is_main = [any(arrow is each for each in main) for arrow in labelled]
+    places = [_route(a)[-1] if flag else _middle(a) for a, flag in zip(labelled, is_main)]
     weights = {
-        "x": [x for x, _ in places],
-        "y": [y - 2 for _, y in places],
+        "x": [x - 6 * flag for (x, _), flag in zip(places, is_main)],
+        "y": [y - 3 for _, y in places],
         "mode": "text",
-        "text": [a.label if a.nearest or crowd[a.target.x] <= 4 else "" for a in labelled],
-        "textposition": "top center",
-        "textfont": {"size": 11, "color": [INK if a.nearest else FAINT for a in labelled], "shadow": "auto"},
+        "text": [arrow.label * flag for arrow, flag in zip(labelled, is_main)],
+        "textposition": "top left",
+        "textfont": {"size": _FONT_SIZE, "shadow": "auto"},
         "hoverinfo": "text",
         "hovertext": [
             f"cluster {a.source.cluster} to cluster {a.target.cluster}: {a.label}" for a in labelled
@@ -85,15 +89,19 @@ def _arrow_traces(arrows: Sequence[Arrow]) -> list[dict[str, Any]]:
     return [*traces, weights]
 
 
-def _along(start: Sequence[float], end: Sequence[float], fraction: float) -> tuple[float, float]:
-    x, y = (round(a + (b - a) * fraction, 1) for a, b in zip(start, end))
-    return x, y
+def _middle(arrow: Arrow) -> tuple[float, float]:
+    return (arrow.source.x + arrow.target.x) / 2, (arrow.source.y + arrow.target.y) / 2
 
 
-def _ends(arrow: Arrow) -> tuple[tuple[float, float], tuple[float, float]]:
-    """From the right of one circle to the left of the next, clear of the labels beneath them."""
-    source, target = arrow.source, arrow.target
-    return (source.x + source.radius + 2, source.y), (target.x - target.radius - 2, target.y)
+def _route(arrow: Arrow) -> list[tuple[float, float]]:
+    """From the right of one circle to the left of the next, through the gutter and so clear of the labels."""
+    source, target, (middle, _) = arrow.source, arrow.target, _middle(arrow)
+    return [
+        (source.x + source.radius + 2, source.y),
+        (middle - _GUTTER / 2, source.y),
+        (middle + _GUTTER / 2, target.y),
+        (target.x - target.radius - 2, target.y),
+    ]
 
 
 def _circle_trace(history: History, circles: Sequence[Circle]) -> dict[str, Any]:
@@ -128,16 +136,16 @@ def _header(history: History, window: Window) -> str:
     return f"{start}<br>" + (f"<b>{KINDS[window.drift].label}</b>" if window.drift else " ")
 
 
-def _representative(history: History, circle: Circle) -> dict[Hashable, Any]:
+def _representative(history: History, window: Window, id_: int) -> dict[Hashable, Any]:
     """The cluster's typical values in that window, the ones that set it apart first."""
-    cluster = history.clusters.get(circle.cluster)
-    values = circle.window.representatives.get(circle.cluster) or (cluster.representative if cluster else {})
+    cluster = history.clusters.get(id_)
+    values = window.representatives.get(id_) or (cluster.representative if cluster else {})
     if len(values) <= _FEW:
         return values
     if cluster and cluster.distinguishing:
         telling = [trait.attribute for trait in cluster.distinguishing if trait.attribute in values]
     else:
-        others = circle.window.representatives.values()
+        others = window.representatives.values()
         telling = sorted(values, key=lambda name: sum(x.get(name) == values[name] for x in others))
     return {name: values[name] for name in telling} | values
 
@@ -145,43 +153,58 @@ def _representative(history: History, circle: Circle) -> dict[Hashable, Any]:
 def _circle_text(history: History, circle: Circle) -> str:
     who = {OUTLIERS: "Outliers", OTHERS: "Other clusters"}.get(circle.cluster, f"Cluster {circle.cluster}")
     share = percent(circle.size / (sum(circle.window.sizes.values()) + circle.window.outliers))
-    values = list(_representative(history, circle).items())
+    values = list(_representative(history, circle.window, circle.cluster).items())
     lines = [clipped(condition(*item), 60) for item in values[:_MAX_HOVERED]]
     lines += [f"and {len(values) - _MAX_HOVERED} more"] * (len(values) > _MAX_HOVERED)
     return f"<b>{who}</b><br>" + plot_text(f"{counted(circle.size, 'row')}, {share} of the window", *lines)
 
 
-def _labels(history: History, circles: Sequence[Circle], length: int) -> dict[str, Any]:
-    """Each circle's id and representative, in grey where they are the same as before."""
-    texts, colours = [], []
-    latest: dict[int, str] = {}
+def _labels(circles: Sequence[Circle]) -> dict[str, Any]:
+    """In grey where they are the same as before."""
+    colours = []
+    latest: dict[int, list[str]] = {}
     for circle in circles:
-        text = plot_text(*_label_lines(circle.cluster, _representative(history, circle), length))
-        colours.append(FAINT if latest.get(circle.cluster) == text else INK)
-        texts.append(text)
-        latest[circle.cluster] = text
+        colours.append(FAINT if latest.get(circle.cluster) == circle.label else INK)
+        latest[circle.cluster] = circle.label
     return {
         "x": [circle.x for circle in circles],
-        "y": [circle.y + circle.radius + 2 for circle in circles],
-        "text": texts,
+        "y": [circle.y + circle.radius + 4 for circle in circles],
+        "text": [plot_text(*circle.label) for circle in circles],
         "textposition": "bottom center",
-        "textfont": {"size": 10.5, "color": colours, "shadow": "auto"},
+        "textfont": {"size": _FONT_SIZE, "color": colours},
     }
 
 
-def _label_lines(cluster: int, values: dict[Hashable, Any], length: int) -> list[str]:
+def _label(history: History, window: Window, cluster: int, room: int) -> list[str]:
+    """A cluster's id with its given name or typical values, whole, in lines of at most `room` pixels."""
     if cluster < 0:
         return ["outliers" if cluster == OUTLIERS else "other clusters"]
-    # A few words speak for themselves, and need no attribute names.
-    if len(values) <= _FEW and all(isinstance(v, str) and _is_word(v) for v in values.values()):
-        return textwrap.wrap(f"{cluster}: {', '.join(values.values())}", length, max_lines=2, placeholder="…")
-    lines = []
-    for lead, (attribute, value) in zip((f"{cluster}: ", ""), values.items()):
-        # Better to lose the middle of an attribute's name than its value.
-        name, room = str(attribute), max(length - len(lead + condition("", value)), 7)
-        name = name if len(name) <= room else f"{name[: room // 2 - 1]}…{name[-(room - room // 2) :]}"
-        lines.append(clipped(lead + condition(name, value), length))
+    values = _representative(history, window, cluster)
+    if cluster in history.given_names or not values:
+        parts = [history.name(cluster) or "no description"]
+    elif len(values) <= _FEW and all(isinstance(v, str) and _is_word(v) for v in values.values()):
+        parts = [", ".join(map(short, values.values()))]  # a few words need no attribute names
+    else:
+        parts = [condition(*item) for item in list(values.items())[:2]]
+    return [line for part in (f"{cluster}: {parts[0]}", *parts[1:]) for line in _wrapped(part, room)]
+
+
+def _wrapped(text: str, room: int) -> list[str]:
+    length = int(room / (0.55 * _FONT_SIZE))
+    while max(map(_width, lines := textwrap.wrap(text, length)), default=0) > room:
+        length -= 1
     return lines
+
+
+def _width(line: str) -> float:
+    """At least that of the common sans-serif fonts."""
+    return _FONT_SIZE * sum(map(_ems, line))
+
+
+def _ems(letter: str) -> float:
+    if letter in "MWmw@%" or unicodedata.east_asian_width(letter) in ("W", "F"):
+        return 1.05
+    return 0.42 if letter in " .,:;'ijlft" else 0.66 if letter.islower() or letter.isdigit() else 0.84
 
 
 def _is_word(value: str) -> bool:

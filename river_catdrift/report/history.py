@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 import datetime as dt
+import time
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from functools import cached_property
 from operator import itemgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from ..aio.runtime.task import Task
 from ..base import Model
 from ..cluster import KModes
+from ..cluster.catstream import CatStreamView
 from ..evolution import (
+    Accepted,
+    AttributeSummary,
     Born,
     Cluster,
     ClusterEvent,
@@ -22,16 +27,18 @@ from ..evolution import (
     Drift,
     Event,
     Evolved,
-    Period,
+    Lineage,
     Recovered,
     Silent,
     Window,
 )
 from ..evolution.events import called
 from ..evolution.naming import named_clusters, renamed
+from ..evolution.plain import state_called
 from ..evolution.wording import clock, condition
 from ..evolution.zones import in_zone
-from .style import CLUSTER_FILLS, OTHER_FILL, OUTLIER_FILL, Fill, clipped
+from .standing import Change, Fate, Standing, label_of
+from .style import CLUSTER_FILLS, OTHER_FILL, OUTLIER_FILL, Fill
 
 ROUTINE_WEIGHT = 0.1
 
@@ -41,7 +48,7 @@ def weight(drift: Drift) -> float:
     return max(drift.magnitude, 0.01) * (ROUTINE_WEIGHT if drift.routine else 1)
 
 
-def date_text(time: dt.datetime, span: dt.timedelta) -> str:
+def date_text(time: dt.datetime, span: dt.timedelta = dt.timedelta.max) -> str:
     """A time, as exact as a stream of this length needs."""
     clock = "%H:%M:%S" if span < dt.timedelta(hours=3) else "%H:%M"
     return f"{time.day} {time:%b %Y}, {time:{clock}}"
@@ -53,38 +60,88 @@ class History:
     def __init__(
         self, model: Model[Any], events: Iterable[Event] = (), key: Hashable = None, zone: dt.tzinfo = dt.UTC
     ) -> None:
-        # The model itself is let go, so that a stored fleet is never in memory all at once.
-        self.key, self.method, self.zone = key, type(model).__name__, zone
-        self.clusters = named_clusters(model.clusters, model.lineage.names)
-        self.set_aside: dict[Hashable, str] = getattr(model, "set_aside", {})
-        self.n_rows = model.n_rows
-        self.lineage = model.lineage
-        self.detects_drift = not isinstance(model, KModes)
-        events = [in_zone(event, zone) for event in (*model.drifts, *self.lineage.recoveries, *events)]
-        events = [renamed(event, self.lineage.names) for event in events]
+        # Nothing that the model may change is kept, so it can go on learning while a page is drawn, and a
+        # stored fleet is never in memory all at once.
+        lineage = model.lineage
+        self.key, self.label, self.method, self.zone = key, label_of(key), type(model).__name__, zone
+        self.clusters = named_clusters(model.clusters, lineage.names)
+        self.attributes: list[AttributeSummary] = list(getattr(model, "attributes", {}).values())
+        self.n_rows, self.spells, self.given_names = model.n_rows, lineage.spells, dict(lineage.names)
+        self.events = list(lineage)
+        self.timeline = [
+            period for period in lineage.timeline if period.outliers or any(period.sizes.values())
+        ]
+        self._windows = list(filter(None, (*lineage.windows, lineage.current)))
+        self.detects_drift, self.has_incidents = (
+            not isinstance(model, KModes),
+            isinstance(model, CatStreamView),
+        )
+        self.cluster: int | None = int(self.spells[-1, 1]) if len(self.spells) else None
+        events = [in_zone(event, zone) for event in (*model.drifts, *lineage.recoveries, *events)]
+        events = [renamed(event, lineage.names) for event in events]
         drifts = {(event.row, event.kind): event for event in events if isinstance(event, Drift)}
         self.drifts = [drifts[place] for place in sorted(drifts)]
         self.n_drifts = max(model.n_drifts, len(self.drifts))
-        recoveries = [event for event in events if isinstance(event, Recovered)]
-        self.recoveries: dict[int | None, Recovered] = {event.incident: event for event in recoveries}
+        ends = [event for event in events if isinstance(event, Recovered)]
+        self.recoveries: dict[int | None, Recovered] = {e.incident: e for e in ends if e.silence is None}
+        self._lapses = {(end.time, end.topic): end for end in ends if end.silence is not None}
         # A silence is over once another row has come.
         silences = [event for event in events if isinstance(event, Silent) and event.row >= self.n_rows - 1]
-        self.silence = silences[-1] if silences else None
-        self._rows, self._seconds = self._clock()
+        self.silences = list({silence.topic: silence for silence in silences}.values())
+        self.muted: list[tuple[Hashable, dt.datetime]] = []
+        self.fates: dict[int | None, Fate] = {}
+        for fate, incidents in (
+            ("now normal", [drift.incident for drift in model.drifts if not drift.routine]),
+            ("open", model.open_incidents),
+            ("over", self.recoveries),
+            ("accepted", [event.incident for event in events if isinstance(event, Accepted)]),
+        ):
+            self.fates |= {incident: cast(Fate, fate) for incident in incidents if incident is not None}
+        self._rows, self._seconds = self._clock(lineage)
 
-    def _clock(self) -> tuple[Any, Any]:
+    @classmethod
+    def of_task(cls, task: Task, events: Iterable[Event], silences: list[Silent], zone: dt.tzinfo) -> History:
+        """That of a service's key, with what its owner has accepted and muted."""
+        task.stamp()
+        history, corrections = cls(task.adapter.ours[-1], events, task.key, zone), task.corrections
+        history.silences = [in_zone(silence, zone) for silence in silences]
+        history.cluster = task.cluster if task.adapter.predicts and history.clusters else None
+        history.fates.update(dict.fromkeys(corrections.held_back, "not told"))
+        history.fates.update(dict.fromkeys((drift.incident for drift in corrections.accepted), "accepted"))
+        history.muted = [
+            (name, dt.datetime.fromtimestamp(corrections.mutes[name][0], zone))
+            for name in corrections.muted(time.time())
+        ]
+        return history
+
+    @cached_property
+    def standing(self) -> Standing:
+        return Standing(
+            key=self.key,
+            label=self.label,
+            state="" if self.cluster is None else self.state(self.cluster),
+            n_rows=self.n_rows,
+            span=(self.time(0), self.time(self.n_rows)) if self.timed else None,
+            changes=tuple(
+                Change(d, self._onset_time(d), self.fates.get(d.incident, "")) for d in self.drifts
+            ),
+            lapses=tuple(self._lapses.values()),
+            silences=tuple(self.silences),
+        )
+
+    def _onset_time(self, drift: Drift) -> dt.datetime | None:
+        """A drift may know its time where the lineage has none."""
+        return self.time(drift.onset) if self.timed else drift.onset_time
+
+    def _clock(self, lineage: Lineage) -> tuple[Any, Any]:
         """Rows and their times, which never step back. Both are empty if time doesn't advance."""
-        stamps = dict(self.lineage.stamps.tolist())
+        stamps = dict(lineage.stamps.tolist())
         if stamps:
             stamps |= {drift.row: _seconds(drift.time) for drift in self.drifts if drift.time}
             stamps |= {drift.onset: _seconds(drift.onset_time) for drift in self.drifts if drift.onset_time}
         rows = sorted(stamps)
         seconds = np.maximum.accumulate([stamps[row] for row in rows])
         return (np.array(rows), seconds) if rows and seconds[-1] > seconds[0] else ((), ())
-
-    @property
-    def label(self) -> str:
-        return "(no key)" if self.key is None else clipped(str(self.key), 200)
 
     @property
     def timed(self) -> bool:
@@ -105,10 +162,8 @@ class History:
         return date_text(self.time(row), self.span) if self.timed else f"row {row:,}"
 
     def began(self, drift: Drift) -> str:
-        """A drift may know its time where the lineage has none."""
-        if drift.onset_time is None or self.timed:
-            return self.when(drift.onset)
-        return date_text(drift.onset_time, dt.timedelta.max)
+        began = None if self.timed else drift.onset_time
+        return self.when(drift.onset) if began is None else date_text(began)
 
     def findings(self, drift: Drift) -> list[str]:
         """A sentence for each of a drift's findings, unless its explanation is the only one's."""
@@ -126,14 +181,10 @@ class History:
     def windows(self) -> list[Window]:
         """The recent windows. A drift belongs to the one in which it began, and not to that of its alarm."""
         windows = []
-        for window in filter(None, (*self.lineage.windows, self.lineage.current)):
+        for window in self._windows:
             began = [drift for drift in self.drifts if window.start <= drift.onset < window.end]
             windows.append(dataclasses.replace(window, drift=max(began, key=weight).kind if began else None))
         return windows
-
-    @cached_property
-    def timeline(self) -> list[Period]:
-        return [period for period in self.lineage.timeline if period.outliers or any(period.sizes.values())]
 
     def overall_share(self, cluster: int) -> float:
         """A cluster's share of the whole stream, large enough not to read as none."""
@@ -164,7 +215,7 @@ class History:
         """Each cluster's name. One that the model no longer has goes by the name it had in its prime."""
         names = {id_: _by_values(x) for w in self.windows for id_, x in w.representatives.items()}
         given = [(d.onset, move.cluster, move.name) for d in self.drifts for move in d.shares if move.name]
-        given += [(event.row, event.cluster, event.name) for event in self.lineage if event.name]
+        given += [(event.row, event.cluster, event.name) for event in self.events if event.name]
         middles: dict[int, int] = {}
         so_far: Counter[int] = Counter()
         for period in self.timeline:
@@ -173,11 +224,14 @@ class History:
         given.sort()
         names |= {id_: name for _, id_, name in reversed(given)}
         names |= {id_: name for row, id_, name in given if row <= middles.get(id_, row)}
-        names |= self.lineage.names
+        names |= self.given_names
         return names | {id_: c.name or _by_values(c.representative) for id_, c in self.clusters.items()}
 
     def name(self, cluster: int) -> str:
         return self._names.get(cluster, "")
+
+    def state(self, cluster: int) -> str:
+        return state_called(cluster, self.name(cluster))
 
     def called(self, cluster: int) -> str:
         return "no cluster" if cluster < 0 else called(cluster, self.name(cluster))
@@ -212,7 +266,7 @@ class History:
     def events_during(self, drift: Drift) -> list[ClusterEvent]:
         """Births and what happened to the clusters that moved, from a drift's onset to its alarm."""
         moved = {move.cluster for move in drift.shares}
-        events = [e for e in self.lineage if drift.onset <= e.row <= drift.row and not isinstance(e, Evolved)]
+        events = [e for e in self.events if drift.onset <= e.row <= drift.row and not isinstance(e, Evolved)]
         events = [event for event in events if event.cluster in moved or isinstance(event, Born)]
         return sorted(events, key=lambda event: isinstance(event, Dormant))
 

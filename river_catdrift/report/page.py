@@ -5,40 +5,30 @@ from __future__ import annotations
 import datetime as dt
 import functools
 import html
-import importlib.resources
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from .. import __version__
+from ..aio.views import Models
 from ..compose import find_model
-from ..core.errors import import_extra
 from ..core.stamps import TimeFormat
-from ..evolution import Event
-from ..evolution.wording import condition
-from . import diagram, ranking, shares, style, summary
-from .history import History, date_text
+from ..evolution import Event, Silent
+from ..evolution.zones import in_zone
+from . import ranking, summary
+from .history import History
+from .rendering import FULL, KEY, LEAST, about, encodable, macro, model_sections, plotly, render
+from .standing import Standing, label_of, lapses_among
 
 MAX_BYTES = 9_500_000
 MAX_LISTED_KEYS = 2000
 MAX_DETAILED_KEYS = 100
-
-
-class Detail(NamedTuple):
-    """The most of each thing that is shown for one model."""
-
-    drifts: int
-    windows: int
-    cards: int
-
-
-_FULL, _KEY, _LEAST = Detail(500, 40, 100), Detail(40, 16, 24), Detail(10, 4, 12)
+MAX_LATEST = 8
 
 
 class Report:
-    """One self-contained HTML page that shows a stream's states, when they changed, and what changed.
+    """One self-contained HTML page that shows what is wrong now, a stream's states, and what changed.
 
     It works offline, displays in Jupyter, and stays under 10 MB. It shows the models as they are when it is
     made. It needs the `report` extra.
@@ -47,6 +37,7 @@ class Report:
     ----------
     model
         One of this package's clusterers or detectors, a pipeline that holds one, or a dict of those by key.
+        `Processor.models()` and `StoredModels` also give each key's silences, present state and corrections.
     title
         The page's heading.
     drifts
@@ -78,20 +69,24 @@ class Report:
     ) -> None:
         zone = TimeFormat.of(None, timezone).zone
         self.title = "How the stream evolved" if title is None else str(title)
-        room = MAX_BYTES - _size(_render("page.html", title=self.title, body="", plotly=_plotly()))
+        room = MAX_BYTES - _size(render("page.html", title=self.title, body="", plotly=plotly()))
         keyed = isinstance(model, Mapping) and list(model) != [None]
-        models = model if isinstance(model, Mapping) else {None: model}
         events = _by_key(drifts, keyed)
-        histories = [
-            History(_ours(held, key), events.get(key, ()), key, zone) for key, held in models.items()
-        ]
-        self._sentences = summary.of_keys(histories) if keyed else summary.of_model(histories[0])
-        self._body = _keys(histories, self._sentences, room) if keyed else _single(histories[0], room)
-        self._about = _about(histories)
+        if isinstance(model, Models):
+            histories, unheard = _of_service(model, events, zone)
+        else:
+            models, unheard = model if isinstance(model, Mapping) else {None: model}, []
+            histories = [History(_ours(held, key), events[key], key, zone) for key, held in models.items()]
+        self._about = about(histories)
+        if keyed:
+            self._sentences = summary.of_keys(histories)
+            self._body = _keys(histories, unheard, self._sentences, zone, room)
+        else:
+            self._sentences, self._body = summary.of_model(histories[0]), _single(histories[0], room)
 
     def html(self) -> str:
         """The whole page."""
-        return _render("page.html", title=self.title, about=self._about, body=self._body, plotly=_plotly())
+        return render("page.html", title=self.title, about=self._about, body=self._body, plotly=plotly())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page to a file."""
@@ -131,80 +126,70 @@ def _by_key(drifts: Any, keyed: bool) -> dict[Hashable, list[Event]]:
     return events
 
 
-def _about(histories: list[History]) -> list[str]:
-    facts = sorted({history.method for history in histories})
-    facts.append(style.counted(sum(history.n_rows for history in histories), "row"))
-    if timed := [history for history in histories if history.timed]:
-        start, end = min(h.time(0) for h in timed), max(h.time(h.n_rows) for h in timed)
-        facts.append(f"{date_text(start, end - start)} to {date_text(end, end - start)} {timed[0].zone}")
-    return facts
-
-
-def _model(history: History, detail: Detail, prefix: str) -> str:
-    drifts = history.notable(detail.drifts)
-    return _render(
-        "model.html",
-        h=history,
-        prefix=prefix,
-        sentences=summary.of_model(history),
-        drifts=drifts,
-        cards=history.cards()[: detail.cards],
-        n_windows=min(detail.windows, len(history.windows)),
-        shares=shares.figure(history, drifts) if history.timeline else None,
-        diagram=diagram.figure(history, detail.windows) if history.windows else None,
-    )
+def _of_service(
+    models: Models, events: dict[Hashable, list[Event]], zone: dt.tzinfo
+) -> tuple[list[History], list[Standing]]:
+    """Each key's history, and the standing of devices that have only ever said that they are offline."""
+    silences: dict[Hashable, list[Silent]] = defaultdict(list)
+    for silence in models.silences():
+        silences[silence.key].append(in_zone(silence, zone))
+    for lapse in lapses_among(models.recent("recovered")):
+        events[lapse.key].append(lapse)
+    histories = []
+    for key in models:
+        task = models.task(key)
+        _ours(task.adapter.model, key)
+        histories.append(History.of_task(task, events[key], silences.pop(key, []), zone))
+    return histories, [Standing(key=k, label=label_of(k), silences=tuple(own)) for k, own in silences.items()]
 
 
 def _single(history: History, room: int) -> str:
-    for detail in (_FULL, _KEY, _LEAST):
-        if _size(body := _model(history, detail, "m")) <= room:
+    for detail in (FULL, KEY, LEAST):
+        if _size(body := model_sections(history, detail, "m")) <= room:
             break
     return body
 
 
-def _keys(histories: list[History], sentences: list[str], room: int) -> str:
+def _keys(
+    histories: list[History], unheard: list[Standing], sentences: list[str], zone: dt.tzinfo, room: int
+) -> str:
     """List the keys briefly in two thirds of the room at most, then give the first ones their full page."""
-    ranked = ranking.rank(histories)
+    by_key = {history.key: history for history in histories}
+    standings = [*(history.standing for history in histories), *unheard]
+    ranked = ranking.rank(standings)
+    numbers = {entry.standing.key: number for number, entry in enumerate(ranked, 1)}
+
+    def row(entry: ranking.Ranked, detail: str | None = None) -> str:
+        key = entry.standing.key
+        made = macro("key.html", "row")(entry, by_key.get(key), numbers[key], detail, len(ranked) == 1)
+        return encodable(made)
+
     rows, used = [], 0
-    for number, entry in enumerate(ranked[:MAX_LISTED_KEYS], 1):
-        row = _render("key.html", entry=entry, number=number, detail=None)
-        if used + _size(row) > room * 2 // 3:
+    for entry in ranked[:MAX_LISTED_KEYS]:
+        if (used := used + _size(brief := row(entry))) > room * 2 // 3:
             break
-        rows.append(row)
-        used += _size(row)
-    frame = functools.partial(_render, "keys.html", sentences=sentences, ranked=ranked)
+        rows.append(brief)
+    frame = functools.partial(
+        render,
+        "keys.html",
+        noun="key",
+        zone=zone,
+        sentences=sentences,
+        ranked=ranked,
+        n_found=len(ranked),
+        latest=ranking.latest(standings, MAX_LATEST),
+        link=lambda standing: f"#key-{numbers[standing.key]}",
+        caveat=summary.caveat(histories[0]) if histories else "",
+    )
     used = _size(frame(rows=rows))
-    for number, entry in enumerate(ranked[: min(len(rows), MAX_DETAILED_KEYS)], 1):
-        detail = _model(entry.history, _KEY, f"k{number}")
-        row = _render("key.html", entry=entry, number=number, detail=detail, open=len(ranked) == 1)
-        used += _size(row) - _size(rows[number - 1])
-        if used > room:
-            break
-        rows[number - 1] = row
+    for index, entry in enumerate(ranked[: min(len(rows), MAX_DETAILED_KEYS)]):
+        if (history := by_key.get(entry.standing.key)) is not None:
+            full = row(entry, model_sections(history, KEY, f"k{index + 1}", with_verdict=False))
+            if (used := used + _size(full) - _size(rows[index])) > room:
+                break
+            rows[index] = full
     return frame(rows=rows)
 
 
 def _size(text: str) -> int:
     return len(text.encode())
-
-
-def _render(template: str, **context: Any) -> str:
-    text: str = _templates().get_template(template).render(context)
-    return text.encode(errors="backslashreplace").decode()  # a key or a title may hold lone surrogates
-
-
-@functools.cache
-def _templates() -> Any:
-    jinja2 = import_extra("jinja2", "report")
-    loader = jinja2.PackageLoader(__package__)
-    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    templates.filters.update(percent=style.percent, counted=style.counted, clipped=style.clipped)
-    templates.globals.update(style=style, condition=condition, version=__version__)
-    return templates
-
-
-@functools.cache
-def _plotly() -> str:
-    package = importlib.resources.files(import_extra("plotly", "report"))
-    return (package / "package_data" / "plotly.min.js").read_text(encoding="utf-8")

@@ -9,6 +9,23 @@ from .history import History
 from .style import counted, percent
 
 
+def verdict(n_open: int, n_silent: int) -> str:
+    """The answer to "is anything wrong now?"."""
+    parts = [counted(n_open, "open incident")] * bool(n_open) + [counted(n_silent, "silent device")] * bool(
+        n_silent
+    )
+    return listed(parts) or "No open incident"
+
+
+def caveat(history: History) -> str:
+    """Why a model may have no open incident although something is wrong."""
+    return (
+        ""
+        if history.has_incidents
+        else f"{history.method} follows no change to its end, so none counts as open."
+    )
+
+
 def of_model(history: History) -> list[str]:
     if not history.clusters and not history.n_drifts:
         return [f"The model has learned {counted(history.n_rows, 'row')}, and has found no states yet."]
@@ -66,6 +83,6 @@ def of_keys(histories: Sequence[History]) -> list[str]:
         sentences.append("No change was found.")
     if n_routine := sum(drift.routine for history in histories for drift in history.drifts):
         sentences.append(f"Of those, {n_routine:,} {'is' if n_routine == 1 else 'are'} routine.")
-    if n_silent := sum(history.silence is not None for history in histories):
+    if n_silent := sum(bool(history.silences) for history in histories):
         sentences.append(f"{counted(n_silent, 'key')} {'has' if n_silent == 1 else 'have'} fallen silent.")
     return sentences

@@ -6,6 +6,8 @@ async function draw(root) {
     const source = plot.querySelector("script");
     if (!source || plot.closest("details:not([open])")) continue;
     source.remove();
+    if (!window.Plotly) await fetchPlotly();
+    if (!plot.isConnected) continue;
     const { data, layout } = JSON.parse(source.textContent);
     await Plotly.newPlot(plot, data, layout, { displayModeBar: false, responsive: !layout.width });
     const frame = plot.parentElement;
@@ -16,6 +18,14 @@ async function draw(root) {
     });
   }
   document.body.dataset.drawn = "true";
+}
+
+// A file has Plotly inside it. A live page fetches it when the first plot needs it.
+let plotlyFetched;
+function fetchPlotly() {
+  return (plotlyFetched ??= new Promise((onload) => {
+    document.head.append(Object.assign(document.createElement("script"), { src: "plotly.js", onload }));
+  }));
 }
 
 function show(id) {
@@ -36,11 +46,15 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("toggle", (event) => draw(event.target), true);
 
-document.getElementById("find")?.addEventListener("input", (event) => {
-  const wanted = event.target.value.toLowerCase();
+function filterKeys() {
+  const wanted = document.getElementById("find")?.value.toLowerCase() ?? "";
   for (const key of document.querySelectorAll(".key")) {
     key.hidden = !key.querySelector(".name").textContent.toLowerCase().includes(wanted);
   }
-});
+}
 
+document.addEventListener("input", filterKeys);
+
+// As they were served, before any plot is drawn into them.
+const served = new Map([...document.querySelector("main").children].map((part) => [part.id, part.outerHTML]));
 draw(document);
