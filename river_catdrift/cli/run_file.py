@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from .. import aio, io
+from .. import aio, cluster, io
 from ..aio.sources.messages import filter_pattern
 from ..core.stamps import TimeFormat
 from ..evolution import Rejected
@@ -29,6 +29,7 @@ from .text import counted
 
 _HOPELESS_ROWS = 1000
 _FEW_LINES = 10
+_MOST_COLUMNS = 16_384  # a workbook's. A row may fill 2,048 of them, except for DCSTREAM
 
 
 def run_file(
@@ -56,7 +57,8 @@ def run_file(
     roles, form = Roles(ignore, target, key, time, pivot or ()), TimeFormat.of(time_format, timezone)
     as_names = [*roles.named("key", "target"), *roles.pivot[:1], *(time if form.is_textual else ())]
     separator = "\t" if separator in ("tab", r"\t") else separator
-    reader = io.Reader(source, separator=separator, as_names=as_names, **layout)
+    most = None if isinstance(model, cluster.DCSTREAM) else _MOST_COLUMNS
+    reader = io.Reader(source, separator=separator, as_names=as_names, most_columns=most, **layout)
 
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(Output())

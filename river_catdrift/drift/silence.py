@@ -193,7 +193,7 @@ class Silence(base.DriftDetector):
 
     def _is_routine(self, start: float, pause: float) -> bool:
         """Whether a reported pause is a night or a weekend, and no outage."""
-        if not self.is_steady and self.last - self.first < _FIRST_WEEK:
+        if self.last - self.first < _FIRST_WEEK and (pause < 2 * self.patience or not self.is_steady):
             return True
         alike = [
             start - earlier
@@ -250,9 +250,9 @@ class Silence(base.DriftDetector):
         # drop a message or two.
         patience = usual * (1.5 + 20 / n) + 2 * mean
         if not self.is_steady:
-            # Irregular pauses have a long tail. It gets all the room that still tells of a death within a day.
-            patience = max(patience, 4 * usual if usual < _WITHIN_A_DAY else 2 * usual)
-            if usual < _WITHIN_A_DAY:
+            # Irregular pauses have a long tail. A frequent sender's gets the room that tells of a death within a day.
+            patience = max(patience, usual * (4 if usual < _WITHIN_A_DAY else 2))
+            if usual < _WITHIN_A_DAY and mean < 2 * HOUR:
                 patience = min(patience, max(_WITHIN_A_DAY, usual * (1.25 + 20 / n) + 2 * mean))
         self.patience = max(MIN_SILENCE, patience)
         if not self.is_steady and self.span < (DAY if usual > _BURST else 10 * _BURST):

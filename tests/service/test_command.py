@@ -59,7 +59,7 @@ def test_the_last_will_tells_of_a_kill(broker, catdrift, listen):
 
 def test_a_full_disk_stops_the_service_and_loses_nothing(broker, catdrift, stream, tmp_path):
     def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 
     line = ["run", broker.url, "--topic", "#", "--state", tmp_path / "state"]
     cramped = catdrift(*line, preexec_fn=limit_file_size).subscribed()

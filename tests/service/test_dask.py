@@ -6,10 +6,9 @@ import signal
 
 import pandas as pd
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
 from river_catdrift import aio, cluster
-from river_catdrift.cli.service import dask_client
 
 
 def mddl():
@@ -18,7 +17,15 @@ def mddl():
 
 @pytest.fixture(scope="module")
 def client():
-    with dask_client(2, None) as client:
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **local) as workers,
+        Client(workers, set_as_default=False) as client,
+    ):
         yield client
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from river import base, compose
 
 from ...base import Clusterer, Detector, Model
-from ...cluster.catstream import CatStreamView
+from ...cluster.catstream import CatStream, CatStreamView
 from ...compose.extras import accepted
 from ...compose.parts import parts
 from ...core.encoder import MAX_ATTRIBUTES
@@ -56,6 +56,14 @@ def check_model(model: object) -> None:
             "model must be a River clusterer, a detector from river_catdrift.drift, or a pipeline that "
             f"holds one, not a {type(model).__name__}"
         )
+
+
+def warm_up(model: object) -> None:
+    """Load the default method's compiled code. That takes long enough for someone to kill the process."""
+    if any(isinstance(part, CatStreamView) for part in parts(model)):
+        spare = CatStream()
+        for row in range(400):
+            spare.learn_one({"state": "ab"[row // 300], "level": row % 7 / 3}, t=row)
 
 
 def _last_step(model: object) -> object:

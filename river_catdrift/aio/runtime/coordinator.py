@@ -19,6 +19,7 @@ from ...io.store import RECENT_EVENTS, Store
 from ..config import Config, log
 from ..executors.local import Executor, LocalExecutor
 from ..waiting import in_thread, in_turns, outlasting
+from .adapter import warm_up
 from .commands import Command
 from .format1 import migrate_monitor
 from .handover import Unmatched
@@ -152,7 +153,7 @@ class Coordinator:
                 self.unacknowledged += work.receipts()
             if seq <= self.progress.seq:
                 await self._apply(seq, work)
-        for seq, work in self.journal.unfinished(self.progress.seq):
+        for seq, work in self.journal.unfinished(self.progress.seq, lambda: warm_up(self.config.blank)):
             await self.learn(seq, work)
         self.sound = self._is_resumed = True
         if self.durable or (self.journalled and self.config.key is None):

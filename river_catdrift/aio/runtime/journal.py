@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ...io.store import Store
 from .batches import size
@@ -13,7 +13,7 @@ from .records import rejection
 from .work import Outage, Work
 
 _SPLIT_AT_ONCE = 1000  # items
-_DEATHS = 2
+_DEATHS = 3
 _KILLER = f"the process ended {_DEATHS} times while it was learning this"
 
 
@@ -54,7 +54,7 @@ class Journal:
         self._store.drop_journal()
         self.n_bytes, self._outages = 0, None
 
-    def unfinished(self, after: int) -> Iterator[tuple[int, Work]]:
+    def unfinished(self, after: int, warm_up: Callable[[], None]) -> Iterator[tuple[int, Work]]:
         """The entries that a crash kept from being learned, for learning. Any of them may have been its cause.
 
         So their items come one at a time, and each attempt is noted first. An item that has ended the process
@@ -76,6 +76,7 @@ class Journal:
                 pieces.append(work)
         if not works:
             return
+        warm_up()
         with store.transaction(sync=True):
             store.drop_journal(after)
             self.last, self._outages = after, None

@@ -27,10 +27,16 @@ class Incidents:
 
     def join(self, earliest: float, latest: float, due: float) -> int:
         """The incident of a sender that died between two times: one that may have had the same cause, or a new one."""
-        for number, (start, stop, n_silent, end) in reversed(self.recent.items()):
-            if max(start, earliest) <= min(stop, latest) and (n_silent or end >= due):
-                self.recent[number] = max(start, earliest), min(stop, latest), n_silent + 1, end
-                return number
+        fitting = [
+            number
+            for number, (start, stop, n_silent, end) in self.recent.items()
+            if max(start, earliest) <= min(stop, latest) and (n_silent or end >= (earliest + due) / 2)
+        ]
+        if fitting:
+            number = min(fitting, key=lambda number: abs(self.recent[number][0] - earliest))
+            start, stop, n_silent, end = self.recent[number]
+            self.recent[number] = max(start, earliest), min(stop, latest), n_silent + 1, end
+            return number
         number, self.next_number = self.next_number, self.next_number + 1
         self.recent[number] = earliest, latest, 1, -math.inf
         if len(self.recent) > _INCIDENTS_KEPT:
@@ -134,7 +140,9 @@ class Sender:
         if is_offline:
             span = self.offline_at - MIN_SILENCE, self.offline_at + MIN_SILENCE
         else:
-            span = last + self.lag, rhythm.deadline + self.lag
+            # Its next message was due within a usual pause, which counts from our own outage if there was one.
+            heard_from = max(last, rhythm.deadline - rhythm.patience) if rhythm.deadline < math.inf else last
+            span = last + self.lag, heard_from + self.lag + max(rhythm.usual + 2 * rhythm.mean_pause, MIN_SILENCE)
         self.incident, rhythm.silent = incidents.join(*span, due), True
         self.told = Silent(
             row=self.row,

@@ -114,6 +114,11 @@ def matching(name: str, names: Collection[str]) -> str:
     return alike[0] if len(alike) == 1 else name
 
 
+def check_width(n_columns: int, most: int | None) -> None:
+    if most is not None and n_columns > most:
+        raise FileError(f"it has {n_columns:,} columns, and the limit is {most:,}")
+
+
 def bad_line(number: int | None, text: str, reason: str) -> Rejected:
     sample = text[:_SAMPLE_CHARACTERS].encode(errors="replace").decode()
     return Rejected(row=0, line=number, reason=reason, sample=sample)

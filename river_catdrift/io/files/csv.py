@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import itertools
+import logging
 import re
 from collections.abc import Iterator
 
@@ -15,12 +16,18 @@ from .cells import Cells
 from .layout import Layout, decimal_mark, parse, records
 from .text import MAX_LINE_CHARACTERS, Lines, all_sound
 
+_log = logging.getLogger(__name__)
+
 
 def read_csv(lines: Lines, layout: Layout, cells: Cells) -> Iterator[Columns | Rejected]:
     # The module's default refuses cells past 128 kB. It has no setting per reader.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     header = set(lines.ahead[layout.header.start : layout.header.end] if layout.header_may_repeat else ())
-    lines.take(layout.header.end)
+    for units in layout.units:
+        _log.warning(
+            "Skipping line %d, which holds units: %s", units.start + 1, lines.ahead[units.start][:80]
+        )
+    lines.take([layout.header, *layout.units][-1].end)
     while lines.ahead or lines.fill():
         distinct = dict.fromkeys(lines.ahead)
         if layout.decimal is None and _may_need_a_decimal_mark("\n".join(distinct), layout.separator):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import itertools
+import re
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,13 +13,15 @@ from typing import Any, NamedTuple
 
 from ...core.stamps import CLOCK
 from .batches import FileError
-from .cells import marks_of
+from .cells import MISSING, marks_of
 from .text import fault_of
 
 SAMPLE_LINES = 1000
 MAX_RECORD_LINES = 1000
 _SAMPLE_CHARACTERS = 100_000
 _FEWEST_SAMPLE_LINES = 30
+_MOST_UNIT_LINES = 2  # loggers write the units, and then how each value was sampled
+_NO_READING = MISSING | {"na", "n/a", "none", "null", "unknown", "unavailable", "error"}
 _SEPARATORS = "\t;|,"  # commas come last, because the other formats have them inside cells
 NOT_A_TABLE = "If it is a log or other lines of text, --pattern names its columns"
 
@@ -47,6 +50,7 @@ class Layout:
     header: Record
     decimal: str | None  # None until a number has shown it
     header_may_repeat: bool  # as it does in joined files, unless a row could look the same
+    units: list[Record]  # the lines under the header that describe the columns
 
 
 def parse(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
@@ -81,6 +85,12 @@ def records(lines: Sequence[str], separator: str, *, ended: bool, width: int = 0
         start = record.end
 
 
+def n_columns(lines: Sequence[str], separator: str | None) -> int:
+    """How many cells each of the first lines has at least, at a glance."""
+    first = itertools.islice(filter(str.strip, lines), 3)
+    return min((1 + max(map(line.count, separator or _SEPARATORS)) for line in first), default=0)
+
+
 def find_layout(
     lines: Sequence[str], *, separator: str | None, header_line: int | None, decimal: str | None
 ) -> Layout:
@@ -107,7 +117,7 @@ def find_layout(
         )
     decimal = decimal or decimal_mark(((row.start + 1, row.cells) for row in best.rows), best.separator)
     may_repeat = len(names) > 1 and not _counts_up(names) and best.names_like_data() < len(names)
-    return Layout(best.separator, names, best.header, decimal, may_repeat)
+    return Layout(best.separator, names, best.header, decimal, may_repeat, best.units())
 
 
 class _Reading:
@@ -152,6 +162,25 @@ class _Reading:
         stands_apart = not "".join(self.sample[record.end : record.end + 1]).strip(f" {self.separator}")
         is_comment = record.cells[0].startswith("#")
         return (stands_apart or is_comment) and record.filled < len(self.used) - (not record.cells[0].strip())
+
+    def units(self) -> list[Record]:
+        """The first rows, if they have words that no other row has, and above the columns of numbers too."""
+        found: list[Record] = []
+        for record in self.body[:_MOST_UNIT_LINES] if self.header.end else ():
+            cells, below = [cell.strip() for cell in record.cells], self.rows[_MOST_UNIT_LINES:]
+            if len(below) < 2 or not record.fits(len(self.names)):
+                break
+            if any(marks_of(cell) or re.search(r"\d\d\D\d\d", cell) for cell in cells):  # a number or a time
+                break
+            columns = list(zip(*([cell.strip() for cell in row.cells] for row in below)))
+            above = [cell for cell, column in zip(cells, columns) if _are_numbers(column)]
+            n_units = sum(cell.lower() not in _NO_READING for cell in above)
+            if 2 * n_units < max(len(above), 1) or any(
+                c and c in column for c, column in zip(cells, columns)
+            ):
+                break
+            found.append(record)
+        return found
 
     def check_header(self) -> None:
         line = self.header.start + 1
@@ -214,6 +243,11 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], separator: str) -> str |
                 "Pass --decimal . or --decimal , to name the decimal mark"
             )
     return None
+
+
+def _are_numbers(column: Sequence[str]) -> bool:
+    filled = [cell for cell in column[:50] if cell not in MISSING]
+    return bool(filled) and all(map(marks_of, filled))
 
 
 def _counts_up(names: list[str]) -> bool:

@@ -10,22 +10,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.errors import import_extra
-from .batches import Columns, FileError, matching
+from .batches import Columns, FileError, check_width, matching
 
 _BATCH_CELLS = 1 << 19
 
 
-def read_parquet(file: IO[bytes], as_names: Collection[str]) -> Iterator[tuple[Columns, int]]:
+def read_parquet(
+    file: IO[bytes], as_names: Collection[str], most_columns: int | None
+) -> Iterator[tuple[Columns, int]]:
     """Each batch, with the number of rows in the file."""
     arrow, parquet = (import_extra(module, "parquet") for module in ("pyarrow", "pyarrow.parquet"))
     try:
         table = parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
         names = table.schema_arrow.names
+        check_width(len(names), most_columns)
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise FileError(f"it has two columns named {twice[0]!r}")
         for part in table.iter_batches(max(_BATCH_CELLS // max(len(names), 1), 256), use_threads=False):
             yield _batch(arrow, part, as_names), table.metadata.num_rows
     except (arrow.ArrowException, OSError) as error:
+        if isinstance(error, MemoryError | arrow.ArrowCapacityError) or "size limit" in str(error):
+            raise FileError(f"it is too large to read ({str(error).strip()})") from None
         raise FileError(f"it is damaged or cut short ({str(error).strip()})") from None
 
 

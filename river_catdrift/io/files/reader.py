@@ -21,12 +21,12 @@ from typing import IO, Any, TypeAlias
 from xopen import xopen
 
 from ...evolution import Rejected
-from .batches import Batch, FileError, size
+from .batches import Batch, FileError, check_width, size
 from .cells import Cells
 from .csv import read_csv
 from .json_array import as_lines
 from .jsonl import check_not_wrapped, looks_like_json, read_jsonl
-from .layout import SAMPLE_LINES, find_layout
+from .layout import SAMPLE_LINES, find_layout, n_columns
 from .parquet import read_parquet
 from .pattern import compiled, read_pattern
 from .recording import Messages, is_recording, read_recording
@@ -44,6 +44,8 @@ Item: TypeAlias = Batch | Messages | Rejected
 class Reader:
     """A file's batches. Iterating reads the file once. `read_batches` explains the arguments.
 
+    A table with more than `most_columns` is refused at once.
+
     Attributes
     ----------
     expected_rows
@@ -60,6 +62,7 @@ class Reader:
         encoding: str | None = None,
         pattern: str | re.Pattern[str] | None = None,
         as_names: Collection[str] = (),
+        most_columns: int | None = None,
     ) -> None:
         if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
             raise ValueError(f"separator must be one character other than a quote, not {separator!r}")
@@ -78,7 +81,7 @@ class Reader:
         self.name = "standard input" if self.path == "-" else self.path
         self.expected_rows: int | None = None
         self._layout: dict[str, Any] = dict(separator=separator, decimal=decimal, header_line=header_line)  # noqa: C408
-        self._encoding, self._as_names = encoding, as_names
+        self._encoding, self._as_names, self._most_columns = encoding, as_names, most_columns
         self._closed = threading.Event()
 
     def close(self) -> None:
@@ -119,7 +122,8 @@ class Reader:
             _fill_sample(lines)
         except _IsParquet as parquet:
             with parquet.file:
-                for batch, self.expected_rows in read_parquet(parquet.file, self._as_names):  # noqa: B020
+                batches = read_parquet(parquet.file, self._as_names, self._most_columns)
+                for batch, self.expected_rows in batches:
                     yield batch
             return
         sample = lines.ahead[:SAMPLE_LINES]
@@ -136,6 +140,7 @@ class Reader:
             check_not_wrapped(lines)
             yield from read_jsonl(lines)
         elif any(map(str.strip, sample)):
+            check_width(n_columns(sample, self._layout["separator"]), self._most_columns)
             layout = find_layout(lines.ahead, **self._layout)
             if len(layout.names) == 1 and self._layout["separator"] is None:
                 _log.warning("Reading %s as one column. If it has more, name its --separator.", self.name)
@@ -175,6 +180,8 @@ class Reader:
                     chunk = file.read1(BLOCK_CHARACTERS)
             except (_IsParquet, FileError):
                 raise
+            except MemoryError:
+                raise FileError("it is too large for the memory") from None
             except Exception as error:  # each decompressor has exceptions of its own
                 raise FileError(f"it is damaged or cut short ({error})") from None
 

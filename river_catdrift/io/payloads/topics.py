@@ -12,8 +12,9 @@ MAX_AVAILABILITY_BYTES = 40
 
 _Z2M = r"(^|/)(zigbee|z2m)[^/]*"
 _ENTITY = (
-    "(alarm_control_panel|binary_sensor|button|climate|cover|date|datetime|device|device_automation|event|fan"
-    "|light|lock|number|select|sensor|switch|text|time|update|valve)"
+    "(alarm_control_panel|binary_sensor|button|camera|climate|cover|date|datetime|device|device_automation"
+    "|device_tracker|event|fan|humidifier|image|lawn_mower|light|lock|notify|number|scene|select|sensor|siren"
+    "|switch|tag|text|time|update|vacuum|valve|water_heater)"
 )
 _BY_TOPIC = {
     "zigbee2mqtt's bridge topics": [
@@ -27,13 +28,15 @@ _BY_TOPIC = {
         rf"/{_ENTITY}/[^/]+/([^/]+/)?command$",  # ESPHome
         r"^shell(y[^/]*|ies)/(.+/)?command(/|$)|^shelly[^/]*/rpc$",
         r"^v3/[^/]+/devices/[^/]+/down/",  # The Things Stack
-        r"^application/[^/]+/device/[^/]+/command/",  # ChirpStack
+        r"^application/[^/]+/device/[^/]+/(command/|event/(tx)?ack$)",  # ChirpStack's downlinks
+        r"^homie/(5/)?\$broadcast/",
     ],
     "discovery messages": [
         rf"^homeassistant/.+/config$|^[^/]+/{_ENTITY}/([^/]+/){{1,2}}config$",
         r"^tasmota/discovery/|^esphome/discover/",
+        r"^homie/(?!.*/\$(state|online|signal|stats/(?!interval)[^/]+|alert/.+)$).+/\$",  # attributes that describe
     ],
-    "logs": [r"^rtl_433/([^/]+/)?states$"],
+    "logs": [r"^rtl_433/([^/]+/)?states$", r"^application/[^/]+/device/[^/]+/event/(log|error)$"],
 }
 _TOPICS = {what: re.compile("|".join(patterns)) for what, patterns in _BY_TOPIC.items()}
 # These last levels are too common to go by, so the payload decides.
@@ -41,8 +44,16 @@ _BY_PAYLOAD = {
     "debug": ("logs", re.compile(rb"(\x1b\[[\d;]+m)?\[([EWICDV]|VV)\]\[")),  # ESPHome
     "rpc": ("commands", re.compile(rb'(?=.*"id"\s*:)(?=.*"src"\s*:).*"method"\s*:\s*"\w+\.\w', re.DOTALL)),
 }
-_AVAILABILITY = re.compile(r"(.+)/(availability|LWT|status|online)")
+_AVAILABILITY = re.compile(r"(.+)/(availability|LWT|status|online|\$state|\$online)")
 _STATES = {"online": True, "offline": False}
+# Homie's "alert" is no word on the connection, and stays a value.
+_HOMIE = {
+    "ready": "online",
+    "init": "online",
+    "sleeping": "online",
+    "lost": "offline",
+    "disconnected": "offline",
+}
 _RTL_433 = re.compile(r"(rtl_433(?:/[^/]+)??)/(?:events|(devices/.+)/[^/]+)")
 
 
@@ -80,8 +91,11 @@ def availability(topic: str, payload: bytes) -> Availability | None:
         return None
     try:
         word = text_of(payload).lower()
-        if found[2] == "online":  # Shelly
-            word = {"true": "online", "false": "offline"}.get(word, "") * topic.startswith("shell")
+        if found[2] == "$state":
+            word = _HOMIE.get(word, "")
+        elif found[2] in ("online", "$online"):  # Shelly, and Homie before version 3
+            is_theirs = found[2] == "$online" or topic.startswith("shell")
+            word = {"true": "online", "false": "offline"}.get(word, "") * is_theirs
         elif word.startswith("{") and list(fields := parse_json(word)) == ["state"]:
             word = str(fields["state"])
     except PayloadError:
