@@ -11,6 +11,6 @@ __all__ = ["aio", "anomaly", "cluster", "compose", "datasets", "drift", "evaluat
 
 def __getattr__(name: str) -> ModuleType:
     # Loaded on first use, so that `catdrift --help` waits for neither NumPy nor River.
-    if name in (*__all__, "io", "report"):
+    if name in (*__all__, "io", "outlets", "report"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,6 +14,8 @@ import click
 
 from .. import __version__
 from . import corrections, models, options
+from .config import KeySettings
+from .outlets import Outlets
 from .paths import check_outputs
 from .process import fewer_collections
 from .text import printable
@@ -51,7 +53,7 @@ def app() -> None:
     \b
     catdrift demo
     catdrift run events.csv --report report.html
-    catdrift run mqtt://localhost:1883 --topic 'zigbee2mqtt/#' --state ./state
+    catdrift run mqtt://localhost:1883 --topic 'zigbee2mqtt/#' --state ./state --http 8080
 
     On a terminal the output is for people. Piped, it is JSON Lines.
     """
@@ -59,12 +61,25 @@ def app() -> None:
 
 @app.command()
 @click.option("--report", metavar="OUT.html", type=options.OUT_FILE, help="Also write a report with charts.")
-def demo(report: Path | None) -> None:
-    """Watch changes being found in a replayed MQTT feed. Needs no broker."""
+@click.option("--http", metavar="[HOST:]PORT", default="0", help="For the live page. Default: a free port.")
+@click.option(
+    "--seconds",
+    metavar="N",
+    type=click.FloatRange(0, 3600),
+    default=30,
+    help="How long the eventful day takes. Default: 30.",
+)
+@click.option(
+    "--stay/--no-stay",
+    default=None,
+    help="Keep the page up until Ctrl-C. Default: if a browser was opened on it.",
+)
+def demo(report: Path | None, **more: Any) -> None:
+    """Watch a small home in fast time: a fridge warms, a leak sensor trips and a device dies."""
     check_outputs(None, report=report)
     from . import demo as story
 
-    story.demo(report=report)
+    story.demo(report=report, **more)
 
 
 @app.command(
@@ -72,7 +87,9 @@ def demo(report: Path | None) -> None:
     params=[click.Argument(["source"]), *(option for group in options.GROUPS.values() for option in group)],
     short_help="Cluster a file, standard input or an MQTT feed, and report its drifts.",
 )
-def run(source: str, model: str, settings: Sequence[str], seed: int | None, **given: Any) -> None:
+def run(
+    source: str, model: str, settings: Sequence[str], seed: int | None, keys: KeySettings, **given: Any
+) -> None:
     """Cluster a stream, and report its drifts.
 
     SOURCE is a CSV, TSV, JSON, Parquet or Excel file, a log or a recorded feed; - for standard input; or a
@@ -84,6 +101,7 @@ def run(source: str, model: str, settings: Sequence[str], seed: int | None, **gi
     catdrift run history.csv --pivot entity_id state --timezone Europe/Berlin
     tail -f app.jsonl | catdrift run - --key host | jq 'select(.type == "drift")'
     catdrift run mqtt://localhost:1883 --topic 'zigbee2mqtt/#' --state ./state --publish catdrift
+    catdrift run --config catdrift.toml
     """
     if given["workers"] and given["scheduler"]:
         raise click.UsageError("Give --workers to start a cluster or --scheduler to join one, not both.")
@@ -93,7 +111,11 @@ def run(source: str, model: str, settings: Sequence[str], seed: int | None, **gi
         raise ValueError("--one-model goes with neither --key nor workers, which share out the keys.")
     scheme = re.match(r"(\w+)://", source)
     if not scheme:
-        options.drop(options.MQTT, given, "is for a broker, such as mqtt://localhost:1883, not for a file")
+        options.drop(
+            options.MQTT + options.OUTLETS,
+            given,
+            "is for a broker, such as mqtt://localhost:1883, not for a file",
+        )
         check_outputs(source, labels=given["labels"], report=given["report"])
         from .run_file import run_file
 
@@ -103,6 +125,7 @@ def run(source: str, model: str, settings: Sequence[str], seed: int | None, **gi
         if not given["topics"]:
             raise click.UsageError("Name what to subscribe to, such as --topic 'zigbee2mqtt/#'.")
         check_outputs(None, report=given["report"], recording=given["record"])
+        given["outlets"] = Outlets.taken_from(given, keys)
         from .service import run_mqtt
 
         start = run_mqtt
@@ -117,7 +140,7 @@ def run(source: str, model: str, settings: Sequence[str], seed: int | None, **gi
 
         Report(built).html()  # a missing extra is better found now than after the run
     with fewer_collections():
-        start(source, built, **given)
+        start(source, built, per_key=keys.learning, **given)
 
 
 @app.command()

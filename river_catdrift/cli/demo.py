@@ -1,117 +1,105 @@
-"""`catdrift demo`: a broker, a publisher and the service, in one process."""
+"""`catdrift demo`: the service on a simulated home in fast time, with the live page open."""
 
 from __future__ import annotations
 
 import asyncio
+import bisect
 import contextlib
-import json
-import logging
-import random
-import socket
-from collections.abc import AsyncIterator, Iterator
+import math
+import os
+import sys
+import webbrowser
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from river import datasets
-
-from .. import aio, cluster
-from ..aio.mqtt.connection import Connection
-from ..core.errors import import_extra
-from . import service
+from .. import aio, cluster, io, outlets
+from ..aio.waiting import in_thread
+from ..core.times import moment
+from ..evolution import Event
+from ..io.files.recording import Recorded
+from ..outlets.alerts import is_alert
+from . import service, story
 from .output import Output
-from .printer import Printer
+from .process import stopping
 
-TOPIC = "gateway/sites"
-ROWS_PER_ACT = 700
-# What the publisher says it does, and the share of phishing sites that it sends.
-ACTS = (
-    ("sends honest sites only", 0.0),
-    ("starts a wave of phishing sites", 0.7),
-    ("ends the wave", 0.0),
-    ("sends phishing sites only", 1.0),
-    ("mixes the two evenly", 0.5),
-)
-_SECONDS_PER_MESSAGE = 0.0025
+TITLE = "A small home"
+_STEP = 600  # seconds of the story
 
 
-def demo(report: Path | None = None) -> None:
-    for module in ("amqtt", "paho.mqtt"):
-        import_extra(module, "demo")
-    model = cluster.CatStream()
-    if report is not None:
-        from ..report import Report
-
-        Report(model).html()  # a missing extra is better found now than at the end
+def demo(*, report: Path | None, http: str, seconds: float, stay: bool | None) -> None:
+    web = outlets.Web(http, title=TITLE, timezone="UTC")
     with Output() as output:
+        processor = aio.Processor(cluster.CatStream(), key="topic", routine=False, sinks=[web])
+        asyncio.run(_Demo(processor, web, output).play(seconds, stay))
+        service.conclude(processor, output, report, title=TITLE)
         output.note(
-            "A broker on 127.0.0.1 carries real web sites from River's Phishing data set, without their class. "
-            "The service is told nothing, and announces each change that it finds."
+            "On a broker of your own: catdrift run mqtt://HOST --topic 'FILTER' --state DIR --http 8080"
         )
-        processor = aio.Processor(model, sinks=[Printer(output)])
-        asyncio.run(_play(processor, output))
-        service.conclude(processor, output, report, title="catdrift demo")
-        output.note("On a broker of your own: catdrift run mqtt://HOST:PORT --topic 'FILTER' --state DIR")
 
 
-async def _play(processor: aio.Processor, output: Output) -> None:
-    async with _broker() as port, asyncio.TaskGroup() as tasks:
-        source = aio.MQTT(f"mqtt://127.0.0.1:{port}", TOPIC)
-        publisher = tasks.create_task(_publish(port, source, processor, output))
-        await service.serve(processor, source, output)
-        publisher.cancel()
+class _Demo:
+    def __init__(self, processor: aio.Processor, web: outlets.Web, output: Output) -> None:
+        self._processor, self._web, self._output = processor, web, output
+        self._messages = story.messages()
+        self._n_sent = 0
 
+    async def play(self, seconds: float, stay: bool | None) -> None:
+        loop, processor = asyncio.get_running_loop(), self._processor
+        with stopping(lambda: loop.call_soon_threadsafe(processor.stop)):
+            async with processor:
+                async for event in processor.run(self._feed(seconds, stay)):
+                    if self._is_shown(event):
+                        self._output.event(event)
 
-@contextlib.asynccontextmanager
-async def _broker() -> AsyncIterator[int]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    logging.getLogger("amqtt").setLevel(logging.CRITICAL)
-    broker = import_extra("amqtt.broker", "demo").Broker(
-        {
-            "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}},
-            "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
-        }
-    )
-    await broker.start()
-    try:
-        yield port
-    finally:
-        await broker.shutdown()
+    def _is_shown(self, event: Event) -> bool:
+        return is_alert(event) or not self._output.for_people
 
+    async def _feed(self, seconds: float, stay: bool | None) -> AsyncIterator[io.Messages]:
+        """The messages carry the story's clock, as those of a recording do."""
+        note, loop = self._output.note, asyncio.get_running_loop()
+        note(
+            f"A simulated home has six devices. The monitor is told nothing about them, and first sees "
+            f"{story.CALM_DAYS} ordinary days. The very first run compiles for 10 to 20 seconds."
+        )
+        yield self._until(story.EVENTFUL_DAY)
+        await self._caught_up()
+        has_browser = self._output.for_people and await _open_browser(self._web.url)
+        note(f"Now one more day goes by, in {seconds:g} seconds. Watch it at {self._web.url}")
+        times, started = range(int(story.EVENTFUL_DAY), int(story.END), _STEP), loop.time()
+        for n, time in enumerate(times, 1):
+            for mishap in story.MISHAPS:
+                if time <= mishap.time < time + _STEP:
+                    await self._caught_up()
+                    note(f"At {moment(mishap.time):%H:%M}, {mishap.text}.")
+            yield self._until(time + _STEP)
+            await asyncio.sleep(started + seconds * n / len(times) - loop.time())
+        if has_browser if stay is None else stay:
+            await self._caught_up()
+            note("The day is over. The page stays up until you press Ctrl-C.")
+            await asyncio.sleep(math.inf)
 
-@contextlib.asynccontextmanager
-async def _publisher(port: int) -> AsyncIterator[Connection]:
-    connection = Connection(aio.Broker(f"mqtt://127.0.0.1:{port}"))
-    try:
-        await connection.open()
-        yield connection
-    finally:
-        await connection.close()
+    def _until(self, time: float) -> io.Messages:
+        stop = bisect.bisect(self._messages, time, key=lambda message: message.time)
+        batch, self._n_sent = _batch(self._messages[self._n_sent : stop]), stop
+        batch.tick = time, 0.0
+        return batch
 
-
-async def _publish(port: int, source: aio.MQTT, processor: aio.Processor, output: Output) -> None:
-    loop, sent = asyncio.get_running_loop(), 0
-    await source.subscribed.wait()
-    async with _publisher(port) as connection:
-        started = loop.time()
-        for action, rows in _acts():
-            output.note(f"From row {sent}, the publisher {action}.")
-            for row in rows:
-                connection.client.publish(TOPIC, json.dumps(row), qos=1)
-                sent += 1
-                while sent - processor.rows > 50:  # so that the story stays in step with the alerts
-                    await asyncio.sleep(0.02)
-                await asyncio.sleep(started + sent * _SECONDS_PER_MESSAGE - loop.time())
-        deadline = loop.time() + 30
-        while processor.rows < sent and loop.time() < deadline:
+    async def _caught_up(self) -> None:
+        """So that the story stays in step with the alerts."""
+        while self._processor.rows < self._n_sent:
             await asyncio.sleep(0.02)
-    processor.stop()
+        await asyncio.sleep(0.02)
 
 
-def _acts() -> Iterator[tuple[str, list[dict[Any, Any]]]]:
-    sites: dict[bool, list[dict[Any, Any]]] = {False: [], True: []}
-    for x, is_phishing in datasets.Phishing():
-        sites[bool(is_phishing)].append(x)
-    rng = random.Random(0)
-    for action, share in ACTS:
-        yield action, [rng.choice(sites[rng.random() < share]) for _ in range(ROWS_PER_ACT)]
+def _batch(messages: Sequence[Recorded]) -> io.Messages:
+    batch = io.Messages()
+    batch += messages
+    return batch
+
+
+async def _open_browser(url: str) -> bool:
+    """Without a desktop, a text browser would take over the terminal."""
+    has_desktop = sys.platform != "linux" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
+    with contextlib.suppress(webbrowser.Error):
+        return has_desktop and await in_thread(webbrowser.open, url)
+    return False

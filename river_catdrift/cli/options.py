@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from . import config
 from .models import MODELS
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -19,6 +20,16 @@ def _option(names: str, metavar: str | None, text: str, **more: Any) -> click.Op
     return click.Option(names.split(), metavar=metavar, help=text, is_flag=metavar is None, **more)
 
 
+SETTINGS = [
+    _option(
+        "--config keys",
+        "FILE",
+        "Read SOURCE and any of these options from a TOML file, which may also give keys their own settings.",
+        type=_IN_FILE,
+        is_eager=True,
+        callback=config.load,
+    ),
+]
 COLUMNS = [
     _option("--ignore", "COLUMN", "Leave a column out. Repeat for more.", multiple=True),
     _option(
@@ -114,12 +125,29 @@ MQTT = [
     _option("--cert-file", "FILE", "A client certificate for TLS.", type=_IN_FILE),
     _option("--key-file", "FILE", "The client certificate's private key.", type=_IN_FILE),
 ]
+OUTLETS = [
+    _option(
+        "--notify",
+        "URL",
+        "Send alerts to a webhook, or by Apprise to ntfy, e-mail, Slack and more. Repeatable. "
+        "Or set CATDRIFT_NOTIFY.",
+        multiple=True,
+    ),
+    _option("--home-assistant", None, "Show each key as a device in Home Assistant."),
+    _option(
+        "--discovery-prefix", "TOPIC", "Home Assistant's. Default: homeassistant.", default="homeassistant"
+    ),
+    _option("--http", "[HOST:]PORT", "Serve the live report, /metrics and /health. Default host: 127.0.0.1."),
+    _option("--http-host http_hosts", "NAME", "A further name that the server answers to.", multiple=True),
+]
 GROUPS = {
+    "Settings": SETTINGS,
     "Columns": COLUMNS,
     "Model": MODEL,
     "For files": FILES,
     "For MQTT and its recordings": FEEDS,
     "For MQTT": MQTT,
+    "Alerts of an MQTT feed": OUTLETS,
 }
 
 
@@ -132,11 +160,19 @@ class Grouped(click.Command):
                 formatter.write_dl([record for option in options if (record := option.get_help_record(ctx))])
 
 
-def drop(options: list[click.Option], given: dict[str, Any], why: str) -> None:
-    """Remove options that don't apply to this source, and refuse any of them that the user gave."""
-    context = click.get_current_context()
+def refuse(options: list[click.Option], why: str) -> None:
+    """Refuse any of these on the command line. A config file may hold them, to serve a feed and its history."""
     for option in options:
-        name = str(option.name)
-        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+        if is_typed(str(option.name)):
             raise click.UsageError(f"{option.opts[0]} {why}.")
-        del given[name]
+
+
+def drop(options: list[click.Option], given: dict[str, Any], why: str) -> None:
+    """Refuse and remove options that don't apply to this source."""
+    refuse(options, why)
+    for option in options:
+        del given[str(option.name)]
+
+
+def is_typed(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE

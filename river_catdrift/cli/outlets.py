@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .config import KeySettings
+from .options import is_typed
 
 if TYPE_CHECKING:
     from .. import aio
@@ -31,8 +32,7 @@ class Outlets:
     def taken_from(cls, given: dict[str, Any], keys: KeySettings) -> Outlets:
         """From the command's options, which lose them."""
         outlets = cls(keys, *(given.pop(field.name) for field in dataclasses.fields(cls)[1:]))
-        source = click.get_current_context().get_parameter_source("notify")
-        if source is not click.core.ParameterSource.COMMANDLINE:
+        if not is_typed("notify"):
             outlets.notify = os.environ.get(NOTIFY_VARIABLE, "").split() or outlets.notify
         if outlets.http_hosts and outlets.http is None:
             raise click.UsageError("--http-host needs --http.")
@@ -52,6 +52,10 @@ class Outlets:
         if wants_notify:
             found.append(outlets.Notify(self.notify, folder=state, routes=keys.routes, **shared))
         if self.home_assistant:
-            own = {"service": source.client_id or title, "prefix": self.discovery_prefix, "shown": keys.shown}
-            found.append(outlets.HomeAssistant(source.broker, **own | shared))
+            service, prefix = source.client_id or title, self.discovery_prefix
+            found.append(
+                outlets.HomeAssistant(
+                    source.broker, service=service, prefix=prefix, shown=keys.shown, **shared
+                )
+            )
         return found

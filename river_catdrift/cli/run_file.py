@@ -20,6 +20,7 @@ from ..core.stamps import TimeFormat
 from ..evolution import Recovered, Rejected
 from ..io.files.layout import NOT_A_TABLE
 from ..io.labels import REJECTED
+from . import options
 from .history import History
 from .inputs import Input, Roles
 from .output import Output
@@ -53,6 +54,7 @@ def run_file(
     exclude_topics: Sequence[str],
     one_model: bool,
     routine: bool,
+    per_key: dict[str, dict[str, Any]],
     **layout: Any,
 ) -> None:
     roles, form = Roles(ignore, target, key, time, pivot or ()), TimeFormat.of(time_format, timezone)
@@ -81,8 +83,7 @@ def run_file(
                     )
                     roles.key = None if one_model else key or "topic:auto"
                 else:
-                    feeds = {"exclude_topic": exclude_topics, "one_model": one_model, "routine": routine}
-                    _refuse("is for a broker or its recording, not for a table", **feeds)
+                    options.refuse(options.FEEDS, "is for a broker or its recording, not for a table")
                 if (workers or scheduler) and roles.key is None:
                     raise ValueError(
                         "Workers share the keys between them, so --workers and --scheduler need a --key."
@@ -100,6 +101,7 @@ def run_file(
                     routine=routine or not given.is_recording,
                     state=history.draft if history else state,
                     ignore=list(roles.named("ignore", "target")),
+                    per_key=None if roles.key is None else per_key,
                     on_batch=run.on_batch,
                     client=client,
                 )
@@ -148,9 +150,9 @@ def run_file(
         sys.exit(128 + signals[0])
 
 
-def _refuse(why: str, **options: object) -> None:
-    if given := [name for name, value in options.items() if value]:
-        raise click.UsageError(f"--{given[0].replace('_', '-')} {why}.")
+def _refuse(why: str, **given: object) -> None:
+    if names := [name for name, value in given.items() if value]:
+        raise click.UsageError(f"--{names[0].replace('_', '-')} {why}.")
 
 
 def _without_topics(items: Iterator[Any], filters: Sequence[str]) -> Iterator[Any]:

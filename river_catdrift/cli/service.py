@@ -17,6 +17,7 @@ from ..aio.runtime.work import moment
 from ..core.errors import import_extra
 from ..evolution import Cluster
 from ..evolution.wording import jsonable
+from .outlets import Outlets
 from .output import Output
 from .printer import Printer
 from .process import stopping
@@ -52,6 +53,8 @@ def run_mqtt(
     report: Path | None,
     workers: int | None,
     scheduler: str | None,
+    per_key: dict[str, dict[str, Any]],
+    outlets: Outlets,
     **login: Any,
 ) -> None:
     if publish_labels and not publish:
@@ -60,6 +63,10 @@ def run_mqtt(
     source = aio.MQTT(
         broker, topics, exclude=exclude_topics, qos=qos, client_id=client_id, in_flight=in_flight
     )
+    sinks = [
+        *([] if publish is None else [aio.Publish(source, publish)]),
+        *outlets.sinks(source, state, timezone),
+    ]
     with Output() as output, dask_client(workers, scheduler) as client:
         printer = Printer(output)
         processor = aio.Processor(
@@ -70,10 +77,11 @@ def run_mqtt(
             timezone=timezone,
             record=record,
             ignore=ignore,
+            per_key=per_key,
             labels=publish_labels,
             routine=routine,
             state=state,
-            sinks=[printer, *([] if publish is None else [aio.Publish(source, publish)])],
+            sinks=[printer, *sinks],
             client=client,
             keys_in_memory=keys_in_memory,
         )

@@ -60,7 +60,9 @@ def alert_of(event: Event, device: str, state: str) -> Alert:
         return Alert(kind, device, f"{_subject(event)} changed", text, when, event.incident)
     if isinstance(event, Silent):
         if event.offline:
-            return Alert("silent", device, "offline", f"It says that it is offline.{latest}", when, event.incident)
+            return Alert(
+                "silent", device, "offline", f"It says that it is offline.{latest}", when, event.incident
+            )
         since = "" if (heard := last_heard(event)) is None else f" since {clock(heard, event.time)}"
         text = f"It has sent nothing{since}. Its pauses usually last up to {duration(event.usual)}.{latest}"
         return Alert("silent", device, "silent", text, when, event.incident)

@@ -34,7 +34,9 @@ class _Record:
         incidents, rows = self.state.incidents if self.state else (), sorted(self.drifts)
         kept = [row for row in rows[:-_CHANGES] if self.drifts[row].incident in incidents] + rows[-_CHANGES:]
         self.drifts = {row: self.drifts[row] for row in kept}
-        self.fates = {d.incident: self.fates[d.incident] for d in self.drifts.values() if d.incident in self.fates}
+        self.fates = {
+            d.incident: self.fates[d.incident] for d in self.drifts.values() if d.incident in self.fates
+        }
         self.lapses = dict(list(self.lapses.items())[-_LAPSES:])
 
 
@@ -120,7 +122,9 @@ class Board:
             # The state that goes with a new drift may still be on its way.
             is_open = state is None or drift.incident in state.incidents or drift.row >= state.rows
             fate: Fate = "" if drift.incident is None else "open" if is_open else "now normal"
-            changes.append(Change(drift, drift.onset_time or drift.time, record.fates.get(drift.incident, fate)))
+            changes.append(
+                Change(drift, drift.onset_time or drift.time, record.fates.get(drift.incident, fate))
+            )
         return Standing(
             key=key,
             label=self._names.of(key, "") or label_of(key),

@@ -27,7 +27,10 @@ MAX_DEVICES = 2000
 _LONGEST_STATE = 255  # that Home Assistant takes
 _AT_ONCE = 50  # devices
 _ENTITIES: dict[str, tuple[str, dict[str, str]]] = {
-    "state": ("sensor", {"name": "State", "icon": "mdi:state-machine", "value_template": "{{ value_json.state }}"}),
+    "state": (
+        "sensor",
+        {"name": "State", "icon": "mdi:state-machine", "value_template": "{{ value_json.state }}"},
+    ),
     "problem": (
         "binary_sensor",
         {
@@ -91,7 +94,11 @@ class HomeAssistant(Publish):
         self._prefix = prefix.rstrip("/")
         if not self._prefix or not prefix.isprintable() or {"+", "#"} & set(prefix):
             raise ValueError(f"{prefix!r} is no discovery prefix: name a topic without + or #")
-        self.own_topics = ["catdrift/home-assistant/#", f"{self._prefix}/+/catdrift/#", f"{self._prefix}/status"]
+        self.own_topics = [
+            "catdrift/home-assistant/#",
+            f"{self._prefix}/+/catdrift/#",
+            f"{self._prefix}/status",
+        ]
         self._zone, self._names, self._shown = local_zone(timezone), ByFilter(names), ByFilter(shown)
         self._connection.callbacks["on_message"] = self._hear
         self._connection.on_connect.append(self._listen)
@@ -124,7 +131,9 @@ class HomeAssistant(Publish):
         try:
             self._wanted.clear()
             async for keys in self._board.read_stored():
-                hidden = [each for key in keys if not self._shown.of(key, True) for each in self._removal(key)]
+                hidden = [
+                    each for key in keys if not self._shown.of(key, True) for each in self._removal(key)
+                ]
                 await self._publish(hidden + self._updates(keys))
             while await self._wanted.wait():
                 self._wanted.clear()
@@ -160,7 +169,11 @@ class HomeAssistant(Publish):
         shared = {
             "state_topic": topic,
             "availability_topic": f"{self.topic}/status",
-            "device": {"identifiers": [f"catdrift_{identifier}"], "name": _text(name), "model": "catdrift monitor"},
+            "device": {
+                "identifiers": [f"catdrift_{identifier}"],
+                "name": _text(name),
+                "model": "catdrift monitor",
+            },
             "origin": {"name": "river-catdrift", "sw_version": __version__},
         }
         configs = []

@@ -50,7 +50,9 @@ class Metrics:
         yield family(counter, "drifts", "Drifts found, routine and muted ones included.", vitals.drifts)
         told = {type: self._events.get(type, 0) for type in EVENT_TYPES}
         yield family(counter, "events", "Events told since the process started.", told, "type")
-        yield family(gauge, "undelivered_events", "Events that some sink has yet to take.", vitals.undelivered)
+        yield family(
+            gauge, "undelivered_events", "Events that some sink has yet to take.", vitals.undelivered
+        )
         yield family(gauge, "keys", "Keys that have a model.", len(standings))
         severities = Counter({"high": 0, "medium": 0})
         severities.update(change.drift.severity for each in standings for change in each.open)

@@ -111,8 +111,13 @@ class Notify(Sink):
 
     @property
     def trouble(self) -> str | None:  # type: ignore[override]
-        stuck = [line for line in self._lines.values() if time.monotonic() > line.trying_since + _STUCK_SECONDS]
-        return " ".join(f"{line.receiver} takes no alerts: {line.failure or 'it is slow'}." for line in stuck) or None
+        stuck = [
+            line for line in self._lines.values() if time.monotonic() > line.trying_since + _STUCK_SECONDS
+        ]
+        return (
+            " ".join(f"{line.receiver} takes no alerts: {line.failure or 'it is slow'}." for line in stuck)
+            or None
+        )
 
     async def open(self) -> None:
         self._queue, self._turn, self._is_closing = Queue(self._folder), asyncio.Lock(), False
@@ -186,7 +191,9 @@ class Notify(Sink):
             for line in self._lines.values():
                 if alerts := self._queue.waiting(line.name)[0]:
                     fate = "The next run sends them" if self._folder else "A state folder would keep them"
-                    log.warning("%s is still owed %s. %s.", line.receiver, counted(len(alerts), "alert"), fate)
+                    log.warning(
+                        "%s is still owed %s. %s.", line.receiver, counted(len(alerts), "alert"), fate
+                    )
             self._queue.close()
 
 

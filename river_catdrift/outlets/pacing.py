@@ -58,7 +58,9 @@ class Pacing:
         if alerts:
             self._sent.append(now)
             self._storm_at = now if len(alerts) >= STORM else self._storm_at
-            self._silences.extend({a.incident for a in alerts if a.kind == "silent" and a.incident is not None})
+            self._silences.extend(
+                {a.incident for a in alerts if a.kind == "silent" and a.incident is not None}
+            )
 
     def failed(self, now: float) -> None:
         self._retry_at = now + min(1.5 ** min(self.n_failures, 20), _LONGEST_RETRY)

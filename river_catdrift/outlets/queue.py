@@ -35,13 +35,17 @@ class Queue:
             self._db.executescript(_SCHEMA)
         except sqlite3.DatabaseError as error:
             self._db.close()
-            raise StateError(f"can't use {path} ({error}). It holds only unsent alerts, and may be deleted") from error
+            raise StateError(
+                f"can't use {path} ({error}). It holds only unsent alerts, and may be deleted"
+            ) from error
 
     def hand_over(self, receivers: Sequence[str]) -> None:
         """What waits for a receiver that is no longer there goes to the first, which probably replaced it."""
         others = "receiver NOT IN (SELECT value FROM json_each(?1))"
         with self._db:
-            self._db.execute(f"UPDATE waiting SET receiver = ?2 WHERE {others}", (json.dumps(receivers), receivers[0]))
+            self._db.execute(
+                f"UPDATE waiting SET receiver = ?2 WHERE {others}", (json.dumps(receivers), receivers[0])
+            )
 
     def add(self, alerts: Iterable[tuple[str, Alert, Sequence[str]]]) -> None:
         """Each with its event's id, and the receivers that it is for."""
@@ -65,7 +69,9 @@ class Queue:
                     "INSERT INTO dropped VALUES (?1, ?2) ON CONFLICT DO UPDATE SET count = count + ?2",
                     (receiver, older.rowcount),
                 )
-        (n_dropped,) = db.execute("SELECT total(count) FROM dropped WHERE receiver = ?", (receiver,)).fetchone()
+        (n_dropped,) = db.execute(
+            "SELECT total(count) FROM dropped WHERE receiver = ?", (receiver,)
+        ).fetchone()
         return [Alert(*json.loads(text)) for _, text in rows], int(n_dropped), rows[-1][0] if rows else 0
 
     def done(self, receiver: str, last: int) -> None:

@@ -22,7 +22,9 @@ class Receiver:
             app_id="catdrift", app_desc="catdrift", async_mode=False, interpret_emojis=False
         )
         try:
-            service = apprise.Apprise.instantiate(url, asset) or apprise.Apprise.instantiate(_webhook(url), asset)
+            service = apprise.Apprise.instantiate(url, asset) or apprise.Apprise.instantiate(
+                _webhook(url), asset
+            )
         except Exception:  # whose text may quote the URL
             service = None
         if service is None:

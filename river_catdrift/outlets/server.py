@@ -63,7 +63,7 @@ class Server(socketserver.ThreadingTCPServer):
         except OSError as error:
             raise OSError(f"can't listen on {host}:{port}: {error.strerror}") from error
         self.answer, self._places = answer, threading.Semaphore(_MAX_CONNECTIONS)
-        bound = ipaddress.ip_address(self.server_address[0])
+        bound = ipaddress.ip_address(self.socket.getsockname()[0])
         self._is_private = bound.is_loopback
         machine = socket.gethostname()
         own = [] if self._is_private else [machine, f"{machine}.local"]

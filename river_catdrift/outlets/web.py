@@ -77,7 +77,10 @@ class Web(Sink):
     ) -> None:
         for module in ("prometheus_client", "jinja2", "plotly"):
             import_extra(module, "http")
-        self._address, self._hosts = parse_address(address), [hosts] if isinstance(hosts, str) else list(hosts)
+        self._address, self._hosts = (
+            parse_address(address),
+            [hosts] if isinstance(hosts, str) else list(hosts),
+        )
         self._title, self._zone, self._names = title, local_zone(timezone), ByFilter(names)
         self.url = ""
 
@@ -124,7 +127,9 @@ class Web(Sink):
         match path:
             case "/health":
                 health = {"status": "failing" if vitals.troubles else "ok", "troubles": vitals.troubles}
-                return Response(json.dumps(health) + "\n", "application/json", 503 if vitals.troubles else 200)
+                return Response(
+                    json.dumps(health) + "\n", "application/json", 503 if vitals.troubles else 200
+                )
             case "/metrics":
                 return Response(*Metrics(vitals, standings, self._events).exposed())
             case "/plotly.js":
@@ -137,8 +142,12 @@ class Web(Sink):
         frame, n_unread = live.Frame(self._title, self._zone, vitals.troubles), self._board.n_unread
         is_alone, find = len(standings) == 1 and not n_unread, query.get("find", "")
         if "key" not in query and not is_alone:
-            return self._kept(("list", find), lambda: live.overview(frame, standings, vitals.rows, n_unread, find))
-        chosen = (each for each in standings if "key" not in query or live.address_of(each.key) == query["key"])
+            return self._kept(
+                ("list", find), lambda: live.overview(frame, standings, vitals.rows, n_unread, find)
+            )
+        chosen = (
+            each for each in standings if "key" not in query or live.address_of(each.key) == query["key"]
+        )
         if (standing := next(chosen, None)) is None:
             return Response("There is no such device.\n", status=503 if n_unread else 404)
         # Before the turn to draw is taken, since learning may keep this waiting.

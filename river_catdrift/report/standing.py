@@ -81,11 +81,13 @@ def by_incident(silences: Iterable[tuple[Standing, Silent]]) -> list[list[tuple[
 
 def lapses_among(recoveries: Iterable[Mapping[str, Any]]) -> list[Recovered]:
     """The ends of silences among `recovered` events in JSON, as a store keeps them."""
-    return [
-        Recovered(
-            **{name: event[name] for name in ("row", "key", "incident", "onset", "end", "silence", "topic")},
-            **{name: dt.datetime.fromisoformat(event[name]) for name in ("time", "onset_time", "end_time")},
-        )
-        for event in recoveries
-        if event.get("silence") is not None
-    ]
+    lapses = []
+    for event in (each for each in recoveries if each.get("silence") is not None):
+        fields = {
+            name: event[name] for name in ("row", "key", "incident", "onset", "end", "silence", "topic")
+        }
+        fields |= {
+            name: dt.datetime.fromisoformat(event[name]) for name in ("time", "onset_time", "end_time")
+        }
+        lapses.append(Recovered(**fields))
+    return lapses

@@ -142,7 +142,10 @@ class Sender:
         else:
             # Its next message was due within a usual pause, which counts from our own outage if there was one.
             heard_from = max(last, rhythm.deadline - rhythm.patience) if rhythm.deadline < math.inf else last
-            span = last + self.lag, heard_from + self.lag + max(rhythm.usual + 2 * rhythm.mean_pause, MIN_SILENCE)
+            span = (
+                last + self.lag,
+                heard_from + self.lag + max(rhythm.usual + 2 * rhythm.mean_pause, MIN_SILENCE),
+            )
         self.incident, rhythm.silent = incidents.join(*span, due), True
         self.told = Silent(
             row=self.row,
