@@ -69,8 +69,7 @@ def _default(context: click.Context, option: click.Parameter, name: str, value: 
     try:
         option.type_cast_value(context, found := texts if is_list else texts[0])
     except click.BadParameter as error:
-        if not isinstance(option.type, click.Path):  # whose option may not apply to this source
-            raise ValueError(f"{name}: {error.message}") from None
+        raise ValueError(f"{name}: {error.message}") from None
     return found
 
 

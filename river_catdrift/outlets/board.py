@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Hashable, Sequence
 
 from ..aio import KeyState
+from ..aio.config import log
 from ..aio.observer import Observer
 from ..aio.runtime.task import Task
 from ..evolution import Accepted, Drift, Event, Forgotten, Recovered, Silent
@@ -19,6 +20,7 @@ from ..evolution.zones import in_zone
 from ..report.standing import Change, Fate, Standing, label_of, lapses_among
 from .keys import ByFilter
 
+MAX_KEYS = 20_000  # beyond which a key is taken in only once it has a drift or a silence
 _CHANGES, _LAPSES = 10, 20  # the latest of each key that are kept, besides the open ones
 _READ_SECONDS = 0.03  # of reading stored keys, after which learning gets as long
 
@@ -26,6 +28,7 @@ _READ_SECONDS = 0.03  # of reading stored keys, after which learning gets as lon
 @dataclasses.dataclass(slots=True)
 class _Record:
     state: KeyState | None = None
+    since: dt.datetime | None = None  # of its first row
     drifts: dict[int, Drift] = dataclasses.field(default_factory=dict)  # by row
     fates: dict[int | None, Fate] = dataclasses.field(default_factory=dict)  # by incident
     lapses: dict[tuple[object, object], Recovered] = dataclasses.field(default_factory=dict)
@@ -55,13 +58,14 @@ class Board:
         self._records: dict[Hashable, _Record] = defaultdict(_Record)
         self._silences: dict[Hashable, tuple[Silent, ...]] = {}
         self.standings: dict[Hashable, Standing] = {}
-        self.n_unread = 0
+        self.n_unread, self._is_full = 0, False
 
     def take(self, events: Sequence[Event], states: Sequence[KeyState]) -> list[Hashable]:
         """Returns the keys whose standing may have changed. Those that were forgotten have none."""
         changed = [event.key for event in events if self._note(event)]
         if changed:
             changed += self._update_silences()
+        states = [state for state in states if self._admits(state)]
         for state in states:
             self._records[state.key].state = state
         return self._restate([*changed, *(state.key for state in states)])
@@ -76,14 +80,26 @@ class Board:
         while keys:
             began, read = time.monotonic(), []
             while keys and time.monotonic() < began + _READ_SECONDS:
-                if (stored := await self._observer.look(key := keys.pop(), _record_of)) is not None:
+                stored = await self._observer.look(key := keys.pop(), _record_of)
+                if stored is not None and stored.state is not None and self._admits(stored.state):
                     record = self._records[key]
                     record.state, record.fates = stored.state, stored.fates | record.fates
-                    record.drifts = stored.drifts | record.drifts
+                    record.since, record.drifts = stored.since or record.since, stored.drifts | record.drifts
                     read += self._restate([key])
             self.n_unread = len(keys)
             yield read
             await asyncio.sleep(_READ_SECONDS)
+
+    def _admits(self, state: KeyState) -> bool:
+        if len(self._records) < MAX_KEYS or state.key in self._records or state.incidents:
+            self._records[state.key].since = self._records[state.key].since or state.time
+            return True
+        if not self._is_full:
+            self._is_full = True
+            log.warning(
+                "There are over %d keys. Further ones are shown only once they have an alert.", MAX_KEYS
+            )
+        return False
 
     def _note(self, event: Event) -> bool:
         match event:
@@ -130,13 +146,11 @@ class Board:
             label=self._names.of(key, "") or label_of(key),
             state=_called(state),
             n_rows=state.rows if state else 0,
+            span=(record.since, state.time) if record.since and state and state.time else None,
             changes=tuple(changes),
-            lapses=self.lapses(key),
+            lapses=tuple(in_zone(lapse, self._zone) for lapse in record.lapses.values()),
             silences=tuple(in_zone(silence, self._zone) for silence in self._silences.get(key, ())),
         )
-
-    def lapses(self, key: Hashable) -> tuple[Recovered, ...]:
-        return tuple(in_zone(lapse, self._zone) for lapse in self._records[key].lapses.values())
 
 
 def _called(state: KeyState | None) -> str:
@@ -144,10 +158,14 @@ def _called(state: KeyState | None) -> str:
 
 
 def _record_of(task: Task) -> _Record:
+    task.stamp()
     record, corrections = _Record(task.state()), task.corrections
     for model in task.adapter.ours:
+        record.since = model.lineage.time_at(0)
         told = [d for d in model.drifts if not d.routine and d.incident not in corrections.held_back]
-        record.drifts |= {drift.row: renamed(drift, task.adapter.names) for drift in told}
+        for drift in told:  # a backlog's rows have times only in the lineage
+            timed = dataclasses.replace(drift, time=drift.time or model.lineage.time_at(drift.row))
+            record.drifts[drift.row] = renamed(timed, task.adapter.names)
         record.fates.update(dict.fromkeys((end.incident for end in model.lineage.recoveries), "over"))
     record.fates.update(dict.fromkeys((drift.incident for drift in corrections.accepted), "accepted"))
     record.trim()

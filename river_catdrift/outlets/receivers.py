@@ -17,7 +17,8 @@ class Receiver:
 
     def __init__(self, url: str, number: int) -> None:
         apprise = import_extra("apprise", "notify")
-        logging.getLogger("apprise").propagate = False
+        logger = logging.getLogger("apprise")
+        logger.propagate, logger.disabled = False, True  # while it may quote a URL that it can't read
         asset = apprise.AppriseAsset(
             app_id="catdrift", app_desc="catdrift", async_mode=False, interpret_emojis=False
         )
@@ -27,6 +28,8 @@ class Receiver:
             )
         except Exception:  # whose text may quote the URL
             service = None
+        finally:
+            logger.disabled = False
         if service is None:
             raise ValueError(
                 f"notification URL {number} is none that Apprise takes, or a part of it is missing. Examples are "

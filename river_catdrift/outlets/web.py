@@ -28,7 +28,7 @@ from .keys import ByFilter, local_zone
 from .metrics import Metrics
 from .server import Response, Server, parse_address
 
-_PULSE_SECONDS = 0.25
+_PULSE_SECONDS, _BRIEF_SECONDS = 1.0, 0.25
 _LOOK_SECONDS = 10  # for which a device's page waits for a pause in learning
 _REST = 9  # times as long as a page took to draw, before it is drawn again
 _PAGES_KEPT = 16
@@ -104,8 +104,13 @@ class Web(Sink):
 
     async def _pulse(self) -> None:
         while True:
-            self._vitals, self._pulsed_at = self.observer.vitals(), time.monotonic()
+            self._take_vitals()
             await asyncio.sleep(_PULSE_SECONDS)
+
+    def _take_vitals(self, done: threading.Event | None = None) -> None:
+        self._vitals, self._pulsed_at = self.observer.vitals(), time.monotonic()
+        if done is not None:
+            done.set()
 
     async def _read_stored(self) -> None:
         async for _ in self._board.read_stored():
@@ -121,6 +126,8 @@ class Web(Sink):
     # The rest runs in the server's threads.
 
     def _answer(self, path: str, query: dict[str, str]) -> Response:
+        self._loop.call_soon_threadsafe(self._take_vitals, taken := threading.Event())
+        taken.wait(_BRIEF_SECONDS)  # or else the last pulse will do
         vitals, standings = self._vitals, list(self._board.standings.values())
         if time.monotonic() > self._pulsed_at + STUCK_SECONDS:
             vitals = vitals._replace(troubles=("The service is stuck.",))
@@ -150,17 +157,20 @@ class Web(Sink):
         )
         if (standing := next(chosen, None)) is None:
             return Response("There is no such device.\n", status=503 if n_unread else 404)
-        # Before the turn to draw is taken, since learning may keep this waiting.
-        fresh = self._fresh(name := ("device", standing.key))
-        if fresh is None and (history := self._history(standing)) is not None:
-            return self._kept(name, lambda: live.device(frame, history, is_alone=is_alone))
-        return fresh or self._kept(name, lambda: live.overview(frame, [standing], vitals.rows, 0))
+        if (fresh := self._fresh(name := ("device", standing.key))) is not None:
+            return fresh
+        history, spent = self._history(
+            standing
+        )  # before the turn to draw, since learning may keep this waiting
+        if history is None:
+            return self._kept(name, lambda: live.overview(frame, [standing], vitals.rows, 0))
+        return self._kept(name, lambda: live.device(frame, history, is_alone=is_alone), spent)
 
-    def _history(self, standing: Standing) -> History | None:
-        """None for a key that has no model of ours."""
+    def _history(self, standing: Standing) -> tuple[History | None, float]:
+        """None for a key that has no model of ours, and the seconds that it took from learning."""
         look = self.observer.look(standing.key, functools.partial(_history_of, standing, self._zone))
         try:
-            return asyncio.run_coroutine_threadsafe(look, self._loop).result(_LOOK_SECONDS)
+            return asyncio.run_coroutine_threadsafe(look, self._loop).result(_LOOK_SECONDS) or (None, 0.0)
         except concurrent.futures.CancelledError:
             raise TimeoutError from None
 
@@ -168,26 +178,27 @@ class Web(Sink):
         until, response = self._pages.get(name, (0.0, None))
         return response if time.monotonic() < until else None
 
-    def _kept(self, name: Hashable, draw: Callable[[], str]) -> Response:
+    def _kept(self, name: Hashable, draw: Callable[[], str], spent: float = 0.0) -> Response:
         """Drawing shares the interpreter with learning, so it is done seldom, and for one reader at a time."""
         with self._drawing:
             if (response := self._fresh(name)) is None:
                 time.sleep(max(self._free_at - time.monotonic(), 0))
                 began = time.thread_time()
                 response = Response(draw(), _HTML)
-                now, took = time.monotonic(), time.thread_time() - began
+                now, took = time.monotonic(), time.thread_time() - began + spent
                 others = [item for item in self._pages.items() if item[0] != name][1 - _PAGES_KEPT :]
-                self._pages = dict([*others, (name, (now + max(_REST * took, _PULSE_SECONDS), response))])
+                self._pages = dict([*others, (name, (now + max(_REST * took, _BRIEF_SECONDS), response))])
                 self._free_at = now + 3 * took
             return response
 
 
-def _history_of(standing: Standing, zone: dt.tzinfo, task: Task) -> History | None:
+def _history_of(standing: Standing, zone: dt.tzinfo, task: Task) -> tuple[History | None, float]:
     if not task.adapter.ours:
-        return None
+        return None, 0.0
+    began = time.thread_time()
     history = History.of_task(task, standing.lapses, list(standing.silences), zone)
     history.label = standing.label
-    return history
+    return history, time.thread_time() - began
 
 
 @functools.cache

@@ -13,6 +13,7 @@ import numpy as np
 from ..evolution import Cluster
 from ..evolution.wording import listed
 from .history import History
+from .style import FAINT, Fill
 
 MAX_DAYS = 14
 MAX_LANES = 12
@@ -35,6 +36,11 @@ class Timeline(NamedTuple):
     strips: list[Strip]
     ticks: list[str]
     clusters: list[int]
+
+
+def fill(history: History, cluster: int) -> Fill:
+    """Rows in no cluster must stand out from times without rows."""
+    return Fill(FAINT) if cluster < 0 else history.fill(cluster)
 
 
 def timeline(history: History) -> Timeline | None:

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from ..evolution import Window
+from ..evolution import Interval, Window
 from ..evolution.wording import condition, short
 from .columns import HEADER, LINE_HEIGHT, OTHERS, OUTLIERS, Arrow, Circle, arrows_between, place_circles
 from .history import History
@@ -185,8 +185,15 @@ def _label(history: History, window: Window, cluster: int, room: int) -> list[st
     elif len(values) <= _FEW and all(isinstance(v, str) and _is_word(v) for v in values.values()):
         parts = [", ".join(map(short, values.values()))]  # a few words need no attribute names
     else:
-        parts = [condition(*item) for item in list(values.items())[:2]]
+        parts = [_unbroken(*item) for item in list(values.items())[:2]]
     return [line for part in (f"{cluster}: {parts[0]}", *parts[1:]) for line in _wrapped(part, room)]
+
+
+def _unbroken(attribute: Hashable, value: Any) -> str:
+    """A range stays on one line."""
+    if isinstance(value, Interval):
+        return f"{short(attribute)} " + str(value).replace(" ", "\u00a0")
+    return condition(attribute, value)
 
 
 def _wrapped(text: str, room: int) -> list[str]:
@@ -204,7 +211,7 @@ def _width(line: str) -> float:
 def _ems(letter: str) -> float:
     if letter in "MWmw@%" or unicodedata.east_asian_width(letter) in ("W", "F"):
         return 1.05
-    return 0.42 if letter in " .,:;'ijlft" else 0.66 if letter.islower() or letter.isdigit() else 0.84
+    return 0.42 if letter in " \u00a0.,:;'ijlft" else 0.66 if letter.islower() or letter.isdigit() else 0.84
 
 
 def _is_word(value: str) -> bool:

@@ -54,6 +54,11 @@ def date_text(time: dt.datetime, span: dt.timedelta = dt.timedelta.max) -> str:
     return f"{time.day} {time:%b %Y}, {time:{clock}}"
 
 
+def zone_text(time: dt.datetime) -> str:
+    """Such as Europe/Berlin. The machine's own zone has only an abbreviation."""
+    return str(getattr(time.tzinfo, "key", None) or time.tzname())
+
+
 class History:
     """A model's clusters, drifts and times. `events` adds drifts that the model has forgotten."""
 

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from . import ranking
-from .history import History
+from .history import History, zone_text
 from .page import MAX_LATEST, MAX_LISTED_KEYS
 from .rendering import Detail, about, encodable, macro, model_sections, render
 from .standing import Standing
@@ -49,7 +49,7 @@ def overview(frame: Frame, standings: Sequence[Standing], n_rows: int, n_unread:
         rows=[encodable(row(entry, _link(entry.standing))) for entry in found[:MAX_LISTED_KEYS]],
     )
     facts = [counted(len(standings) + n_unread, "device"), counted(n_rows, "row")]
-    return _page(frame, body, about=[*facts, f"times in {dt.datetime.now(frame.zone).tzname()}"])
+    return _page(frame, body, about=[*facts, f"times in {zone_text(dt.datetime.now(frame.zone))}"])
 
 
 def device(frame: Frame, history: History, *, is_alone: bool) -> str:

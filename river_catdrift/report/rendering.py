@@ -12,8 +12,8 @@ from ..core.errors import import_extra
 from ..evolution.plain import in_plain_words
 from ..evolution.wording import condition, duration
 from . import clock, diagram, shares, standing, style, summary
-from .history import History, date_text
-from .sparks import sparks
+from .history import History, date_text, zone_text
+from .sparks import ONSET, sparks
 
 
 class Detail(NamedTuple):
@@ -52,7 +52,7 @@ def about(histories: Sequence[History]) -> list[str]:
     facts.append(style.counted(sum(history.n_rows for history in histories), "row"))
     if timed := [history for history in histories if history.timed]:
         start, end = min(h.time(0) for h in timed), max(h.time(h.n_rows) for h in timed)
-        zone = getattr(timed[0].zone, "key", None) or end.tzname()
+        zone = zone_text(end)
         facts.append(f"{date_text(start, end - start)} to {date_text(end, end - start)} {zone}")
     return facts
 
@@ -79,7 +79,7 @@ def _templates() -> Any:
     templates.filters.update(percent=style.percent, counted=style.counted, clipped=style.clipped)
     templates.filters.update(duration=duration, date=date_text, plain=in_plain_words)
     templates.globals.update(style=style, clock=clock, summary=summary, standing=standing)
-    templates.globals.update(condition=condition, sparks=sparks, version=__version__)
+    templates.globals.update(condition=condition, sparks=sparks, ONSET=ONSET, version=__version__)
     return templates
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..evolution import Drift, Period
-from .history import History, weight
+from .history import History, weight, zone_text
 from .style import (
     FAINT,
     INK,
@@ -46,7 +46,7 @@ def figure(history: History, drifts: list[tuple[int, Drift]]) -> Figure:
     x_axis = {
         "type": "date" if history.timed else "linear",
         "title": {
-            "text": f"time ({history.zone})" if history.timed else "row",
+            "text": f"time ({zone_text(history.time(end))})" if history.timed else "row",
             "font": {"color": FAINT, "size": 12},
             "standoff": 4,
         },

@@ -5,9 +5,12 @@ from __future__ import annotations
 import datetime as dt
 from typing import NamedTuple
 
+import numpy as np
+
 from ..evolution import Drift, Plot
 from ..evolution.wording import condition, duration, figures, percents, short
 
+ONSET = 68  # an alarm comes within a few rows, which on the scale of the rows before would be a sliver
 _MARGIN = 8
 _CAPTIONS = {
     "level": "{}",
@@ -20,18 +23,16 @@ _CAPTIONS = {
 
 
 class Spark(NamedTuple):
-    """`before` and `after` are SVG paths on each side of the `onset`, and `usual` is a band's top and height."""
+    """`before` and `after` are SVG paths on each side of the onset, and `usual` is a band's top and height."""
 
     caption: str
     before: str
     after: str
-    onset: float
     usual: tuple[float, float] | None
     usual_text: str
     top: str
     bottom: str
-    start: str
-    end: str
+    ticks: list[str]
 
 
 def sparks(drift: Drift, zone: dt.tzinfo) -> list[Spark]:
@@ -44,7 +45,7 @@ def _spark(plot: Plot, drift: Drift, zone: dt.tzinfo) -> Spark:
     low, high = min(known), max(known)
 
     def x(row: int) -> float:
-        return round(98 * max(row - rows[0], 0) / max(drift.row + 1 - rows[0], 1), 1)
+        return round(float(np.interp(row, (rows[0], drift.onset, drift.row + 1), (0, ONSET, 99))), 1)
 
     def y(value: float) -> float:
         # Halved, since the difference of two huge numbers may be no float.
@@ -66,12 +67,11 @@ def _spark(plot: Plot, drift: Drift, zone: dt.tzinfo) -> Spark:
         _caption(plot, drift),
         paths[0],
         paths[1],
-        x(drift.onset),
         band,
-        " to ".join(ends),
+        " to ".join(ends) + " at that hour" * bool(drift.hours),
         top,
         bottom if low < high else "",
-        *_ends(plot, drift, zone),
+        _ticks(plot, drift, zone),
     )
 
 
@@ -96,10 +96,15 @@ def _caption(plot: Plot, drift: Drift) -> str:
     return f"rows with {condition(plot.attribute, value)}"
 
 
-def _ends(plot: Plot, drift: Drift, zone: dt.tzinfo) -> tuple[str, str]:
-    if plot.times is None:
-        return f"row {plot.rows[0]:,}", f"{drift.row:,}"
+def _ticks(plot: Plot, drift: Drift, zone: dt.tzinfo) -> list[str]:
+    """The start, the onset and the alarm. A date is given where it differs from the one before."""
+    if plot.times is None or drift.onset_time is None:
+        return [f"row {plot.rows[0]:,}", f"{drift.onset:,}", f"{drift.row:,}"]
     first, last = (dt.datetime.fromtimestamp(time, zone) for time in plot.times)
+    onset = drift.onset_time.astimezone(zone)
     clock = "%H:%M:%S" if plot.times[1] - plot.times[0] < 600 else "%H:%M"
-    start, end = (f"{t.day} {t:%b} " * (first.date() != last.date()) + f"{t:{clock}}" for t in (first, last))
-    return start, end
+    is_dated = [first.date() != onset.date()] * 2 + [onset.date() != last.date()]
+    return [
+        f"{time.day} {time:%b %H:%M}" if dated else f"{time:{clock}}"
+        for time, dated in zip((first, onset, last), is_dated)
+    ]

@@ -79,6 +79,22 @@ def by_incident(silences: Iterable[tuple[Standing, Silent]]) -> list[list[tuple[
     return list(groups.values())
 
 
+def by_likeness(changes: Iterable[tuple[Standing, Change]]) -> list[list[tuple[Standing, Change]]]:
+    """A change that three keys or more have is one group, so that a storm doesn't bury a lone fault."""
+    groups: dict[object, list[tuple[Standing, Change]]] = defaultdict(list)
+    for pair in changes:
+        found = next(iter(pair[1].drift.findings), None)
+        likeness = found and (found.attribute, found.what, repr(found.value), found.after > found.before)
+        groups[(pair[1].drift.severity, likeness) if likeness else id(pair[1])].append(pair)
+    is_storm = {name: len({own.key for own, _ in group}) >= 3 for name, group in groups.items()}
+    cards = [
+        card
+        for name, group in groups.items()
+        for card in ([group] if is_storm[name] else [[p] for p in group])
+    ]
+    return sorted(cards, key=lambda card: SEVERITIES.index(card[0][1].drift.severity))
+
+
 def lapses_among(recoveries: Iterable[Mapping[str, Any]]) -> list[Recovered]:
     """The ends of silences among `recovered` events in JSON, as a store keeps them."""
     lapses = []

@@ -1,3 +1,7 @@
+import polars as pl
+import pytest
+
+from river_catdrift import cluster
 from river_catdrift.evolution import Drift, Silent, ValueChange
 from river_catdrift.report import Report
 
@@ -90,7 +94,7 @@ def test_keys_can_be_found_and_opened(show, device):
     models = {f"plant/pump-{n}": device("idle", "idle", "idle") for n in range(60)}
     page = show(Report(models | {"plant/valve": device("shut", "shut", "open")}).html())
     assert page.locator(".js-plotly-plot").count() == 0
-    page.click(".largest a")
+    page.click(".latest a")
     page.wait_for_selector("#key-1 .diagram tspan")
     assert page.locator(".js-plotly-plot").count() == 2
     page.fill("#find", "PUMP-59")
@@ -108,6 +112,51 @@ def test_in_a_notebook_the_report_keeps_to_its_frame(show, device):
     assert page.evaluate("typeof Plotly") == "undefined"
     frame.click(".legend a")
     assert frame.locator(".js-plotly-plot").count() == 2
+
+
+@pytest.mark.parametrize("names", [("HumidityRatio", "CO2"), ("W" * 50, "温度と湿度" * 6)])
+def test_the_diagram_s_labels_are_whole_and_clear_of_each_other(show, names):
+    rows = [{name: f"{name[:9]} {n // 25 + n % 3}.0047 to 0.0051" for name in names} for n in range(240)]
+    model = cluster.MDDL(n_clusters=3, window_size=30, evolution_threshold=1e9, seed=1)
+    model.learn_many(rows)
+    page = show(Report(model).html())
+    assert not any("…" in text for text in page.locator(".diagram text").all_text_contents())
+    assert crowded_labels(page) == []
+
+
+def crowded_labels(page):
+    """The diagram's texts that reach past its edge, or into another."""
+    return page.evaluate("""() => {
+        const frame = document.querySelector(".diagram svg").getBoundingClientRect();
+        const texts = [...document.querySelectorAll(".diagram text")].filter((text) => text.textContent);
+        const boxes = texts.map((text) => text.getBoundingClientRect());
+        const meet = (a, b) => a.left < b.right && b.left < a.right && a.top + 1 < b.bottom && b.top + 1 < a.bottom;
+        const isOut = (a) => a.left < frame.left || a.right > frame.right || a.bottom > frame.bottom;
+        const isBad = (a) => isOut(a) || boxes.some((b) => a !== b && meet(a, b));
+        return texts.filter((_, n) => isBad(boxes[n])).map((text) => text.textContent);
+    }""")
+
+
+def test_the_office_s_diagram_can_be_read(show, data_file):
+    frame = pl.read_csv(data_file("feeds/occupancy/datatraining.csv.gz")).drop("time", "class")
+    model = cluster.CatStream()
+    model.learn_many(frame)
+    assert crowded_labels(show(Report(model).html())) == []
+
+
+def test_an_incident_s_plot_and_the_timeline_keep_markup_as_text_and_fit_a_phone(show):
+    mark, model = MARKUP[2] + "x" * 40, cluster.CatStream()
+    rows = [{mark: MARKUP[n // 30 % 2], "b": n // 30 % 2} for n in range(3000)] + [
+        {mark: MARKUP[3], "b": 0}
+    ] * 2
+    times = [1_772_323_200 + 120 * n for n in range(len(rows))]
+    model.lineage.stamp(0, times, model.predict_learn_many(rows, times))
+    page = show(Report({mark: model}).html())
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.reload()
+    assert MARKUP[3] in page.inner_text("#now .spark .caption") and page.is_visible(".days .strip path")
+    assert page.locator("u, img, svg a").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_the_page_fits_a_phone(show, device):

@@ -14,8 +14,8 @@ from river.cluster import KMeans
 from river.compose import Discard
 from river.datasets import Phishing
 
-from river_catdrift import cluster, compose, datasets, drift
-from river_catdrift.evolution import Drift, Finding, Interval, Recovered, Silent, ValueChange
+from river_catdrift import aio, cluster, compose, datasets, drift
+from river_catdrift.evolution import Drift, Finding, Interval, Lineage, Plot, Recovered, Silent, ValueChange
 from river_catdrift.report import Report
 
 MODELS = [
@@ -31,7 +31,7 @@ ROWS = datasets.ClassMix(Phishing(), n_concepts=3, seed=1).rows()
 
 def body(report):
     page = report.html()
-    return page[page.index("<header>") : page.index("</main>")]
+    return page[page.index("<main>") : page.index("</main>")]
 
 
 def text(report):
@@ -173,14 +173,14 @@ def test_keys_are_ranked_by_recent_change(device):
         Silent(row=19, silence=2400, usual=60, key="back again"),
     ]
     report = Report(models, drifts=events)
-    assert keys(report) == ["dead", "just now", "routine", "long ago", "steady", "back again"]
+    assert keys(report) == ["dead", "just now", "routine", "long ago", "back again", "steady"]
     assert "6 keys" in str(report)
     assert "1 key has fallen silent" in str(report)
 
 
 def test_no_keys_and_keys_of_any_type(device):
     assert str(Report({})) == "No rows have been learned yet."
-    assert keys(Report(dict.fromkeys([1, None, (2, 3)], device("a")))) == ["1", "(no key)", "(2, 3)"]
+    assert keys(Report(dict.fromkeys([1, None, (2, 3)], device("a")))) == ["(2, 3)", "(no key)", "1"]
 
 
 @pytest.mark.parametrize(("n_keys", "filler", "n_listed"), [(1000, "x", 1000), (2500, '"<', 200)])
@@ -229,7 +229,9 @@ def test_a_missing_extra_says_how_to_install_it():
 
 def test_attributes_that_were_set_aside_are_named():
     model = learn(cluster.CatStream(), [{**x, "serial": row} for row, x in enumerate(ROWS)])
-    assert f"Set aside, as they carry no state: serial ({model.set_aside['serial']})" in text(Report(model))
+    assert f"serial counter counts by 1 a row rate, missing, stuck no: {model.set_aside['serial']}" in text(
+        Report(model)
+    )
 
 
 def test_of_equal_changes_the_lasting_one_is_the_largest(device):
@@ -249,3 +251,99 @@ def test_a_drift_shows_its_severity_onset_findings_and_end(device):
     assert "1 Mar 2026, 14:05 attribute changed medium severity over" in shown
     assert all(finding.describe("2026-03-01 14:05 UTC") in shown for finding in findings)
     assert str(over) in shown
+
+
+MARCH = 1_772_323_200  # the midnight with which March 2026 begins, in UTC
+
+
+def test_what_is_wrong_now_comes_before_what_happened():
+    model = learn(cluster.CatStream(), [{"leak": False}] * 600 + [{"leak": True}] * 3)
+    assert re.search("603 rows 1 open incident high severity leak=True .* What changed", text(Report(model)))
+    words = text(Report(learn(model, [{"leak": False}] * 200)))
+    assert "No open incident" in words and "high severity over" in words
+    words = text(Report(learn(model, [{"leak": "unknown"}] * 1000)))
+    assert "No open incident" in words and "now normal" in words
+
+
+def test_a_method_without_incidents_says_so(device):
+    assert "MDDL follows no change to its end" in text(Report(device("a", "b")))
+
+
+def test_a_storm_does_not_bury_a_lone_fault():
+    hot, wet = (
+        learn(cluster.CatStream(), [{"alarm": "none"}] * 300 + [{"alarm": alarm}]) for alarm in ("hot", "wet")
+    )
+    now = text(Report({f"pump{n}": hot for n in range(30)} | {"sink": wet})).partition("After")[0]
+    assert (
+        "31 open incidents" in now and "The same in 29 more" in now and "sink high severity alarm=wet" in now
+    )
+
+
+def test_a_drift_s_plot_has_the_usual_range_and_the_onset():
+    model = learn(
+        cluster.CatStream(), [{"heat": 3 + n * 7 % 11 / 5} for n in range(600)] + [{"heat": 13.0}] * 4
+    )
+    spark = re.search(r'<span class="spark">.*', body(Report(model)))[0]
+    assert "<b>heat</b> usually 3 to 5" in spark and "<span>13</span><span>3</span>" in spark
+    # 3 is at the bottom and 13 at the top, less the margins, and the line rises at the onset.
+    assert '<rect y="73.2" width="100" height="20.8"/>' in spark
+    assert re.search(r'class="onset" d="M68 .*class="after" d="M68 8\d(\.\d)?V8H', spark)
+    assert "<span>600</span>" in spark
+
+
+@pytest.mark.parametrize("values", [[None, None], [1.0, 1.0], [-1.7e308, 1.7e308], [None, 5e-324]])
+def test_odd_plots(device, values):
+    points = Plot.packed([5, 6], [float("nan") if value is None else value for value in values])
+    plots = (Plot(attribute="x", measure="level", points=points),)
+    drawn = body(Report(device("a"), drifts=[Drift(row=6, onset=5, kind="attribute", plots=plots)]))
+    assert not re.search(r'd="[^"]*(nan|inf)', drawn) and ('class="spark"' in drawn) == any(values)
+
+
+def lamp(days):
+    """On from 18:00 to 23:00 UTC, with a row every 10 minutes."""
+    times = [MARCH + 600 * n for n in range(144 * days)]
+    return [{"lamp": "on" if 18 <= time // 3600 % 24 < 23 else "off", "t": time} for time in times]
+
+
+@pytest.mark.parametrize(
+    ("zone", "box", "hours"),
+    [("UTC", "M1080 0h300", "from 18:00 to 23:00"), ("Asia/Kolkata", "M1410 0h30", "from 23:30 to 04:30")],
+)
+async def test_the_timeline_and_the_usual_hours_are_by_the_local_clock(zone, box, hours):
+    async with aio.Processor(cluster.CatStream(), time="t") as processor:
+        async for _ in processor.run(lamp(20)):
+            pass
+    report = Report(processor.models(), timezone=zone)
+    day = re.search(r'<span class="label">Wed 18 Mar</span>.*', body(report))[0]
+    assert box in re.search(r'd="([^"]*)"><title>lamp=on</title>', day)[1]
+    assert f"It is usual {hours}." in text(report) and body(report).count(" Mar</span><span class=") == 14
+
+
+def test_spells_do_not_depend_on_how_rows_are_cut_and_are_bounded():
+    labels = [-1] * 5 + [n // 3 % 4 - 1 for n in range(4000)]
+    whole, pieces = Lineage(), Lineage()
+    whole.stamp(0, range(len(labels)), labels)
+    for start in range(0, len(labels), 7):
+        pieces.stamp(start, range(len(labels))[start : start + 7], labels[start : start + 7])
+    assert whole.spells.tolist() == pieces.spells.tolist()
+    assert len(whole.spells) == 1000 and whole.spells[-1].tolist() == [4004, 0]
+    with pytest.raises(ValueError, match="1 labels for 2 times"):
+        whole.stamp(5000, [1, 2], [0])
+
+
+async def test_a_service_s_report_knows_its_corrections_and_silences(tmp_path):
+    rows = [{"device": name, "t": MARCH + 60 * n, "leak": False} for n in range(300) for name in "abcd"]
+    leaks = [{"device": name, "t": MARCH + 60 * n, "leak": True} for n in range(300, 320) for name in "abc"]
+    async with aio.Processor(cluster.CatStream(), key="device", time="t", state=tmp_path) as processor:
+        async for _ in processor.run(rows):
+            pass
+        await processor.mute("b", 10**9)
+        async for _ in processor.run(leaks):
+            pass
+        await processor.accept("c", 1)
+    with aio.StoredModels(tmp_path) as stored:
+        report = Report(stored)
+    words = text(report)
+    assert "1 open incident and 1 silent device" in words and keys(report)[:2] == ["a", "d"]
+    assert "b high severity not told" in words and "c high severity accepted" in words
+    assert "All alerts are muted until" in words

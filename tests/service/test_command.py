@@ -75,12 +75,17 @@ def test_status_of_a_folder_without_a_store(catdrift, tmp_path):
     assert status.end() == 1 and "holds no store" in status.errors
 
 
-def test_the_demo_finds_each_change(catdrift, tmp_path):
-    demo = catdrift("demo", "--report", tmp_path / "demo.html")
+def test_the_demo_finds_the_three_mishaps(catdrift, tmp_path):
+    demo = catdrift("demo", "--seconds", 0, "--report", tmp_path / "demo.html")
     assert demo.end() == 0, demo.errors
-    drifts = [event["row"] for event in demo.lines if event["type"] == "drift"]
-    assert {row // 700 for row in drifts} == {1, 2, 3, 4}
-    assert demo.lines[-1]["rows"] == 3500 and (tmp_path / "demo.html").stat().st_size > 10_000
+    alerts = [(e["type"], e["key"], e["time"][:10]) for e in demo.lines if e["type"] in ("drift", "silent")]
+    assert alerts == [
+        ("drift", "zigbee2mqtt/fridge", "2026-03-16"),
+        ("drift", "zigbee2mqtt/sink_leak", "2026-03-16"),
+        ("silent", "zigbee2mqtt/bedroom_radiator", "2026-03-16"),
+    ]
+    assert "http://127.0.0.1:" in demo.errors
+    assert "2 open incidents and 1 silent device" in (tmp_path / "demo.html").read_text()
 
 
 def test_the_example_with_an_aiomqtt_client(broker, stream):
