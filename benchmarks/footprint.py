@@ -26,7 +26,9 @@ from .mosquitto import Mosquitto
 
 def reading(n: int) -> bytes:
     rng = random.Random(n)
-    return json.dumps({"contact": rng.random() < 0.5, "battery": 97, "linkquality": rng.randrange(90, 99)}).encode()
+    return json.dumps(
+        {"contact": rng.random() < 0.5, "battery": 97, "linkquality": rng.randrange(90, 99)}
+    ).encode()
 
 
 def written(folder: Path, n_seconds: int) -> list[Any]:
@@ -64,12 +66,17 @@ def small_keys(n_keys: int, n_rounds: int) -> Iterator[tuple[str, bytes]]:
 
 
 def bare_topics(n_topics: int, n_rounds: int) -> Iterator[tuple[str, bytes]]:
-    return ((f"home/{n % n_topics}", b"%d" % (random.Random(n).random() < 0.1)) for n in range(n_topics * n_rounds))
+    return (
+        (f"home/{n % n_topics}", b"%d" % (random.Random(n).random() < 0.1))
+        for n in range(n_topics * n_rounds)
+    )
 
 
 def wide_rows(n_keys: int, n_rounds: int) -> Iterator[tuple[str, Any]]:
     rng = random.Random(0)
-    return ((f"k/{n % n_keys}", {f"a{i}": rng.random() for i in range(2000)}) for n in range(n_keys * n_rounds))
+    return (
+        (f"k/{n % n_keys}", {f"a{i}": rng.random() for i in range(2000)}) for n in range(n_keys * n_rounds)
+    )
 
 
 def long_texts(n_keys: int, n_rounds: int) -> Iterator[tuple[str, Any]]:

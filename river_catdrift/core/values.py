@@ -23,6 +23,7 @@ MAX_DEPTH = 32
 MAX_ROW_VALUES = 100_000
 MAX_NESTED_NAME = 1_000
 CONTAINERS = (Mapping, list, tuple, set, frozenset, np.ndarray)
+_MOST_BITS = 14_000  # Python refuses to print an integer that is much longer
 _AS_THEY_ARE = frozenset({str, int, float, bool, type(None)})
 
 
@@ -58,6 +59,8 @@ def scalar(attribute: Hashable, value: Any) -> Hashable:
         value = value.astype(f"{value.dtype.str[:3]}[us]")
     if isinstance(value, np.generic):
         value = value.item()
+    if type(value) is int and value.bit_length() > _MOST_BITS:
+        raise RowError(f"attribute {attribute!r} holds an integer of over 4,000 digits")
     if value is None or type(value) in (str, int, bool, bytes):
         return value  # type: ignore[no-any-return]
     if isinstance(value, enum.Enum):

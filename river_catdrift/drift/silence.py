@@ -80,7 +80,10 @@ class Silence(base.DriftDetector):
         """When the present pause becomes a silence."""
         if self.is_accepted or self.patience == math.inf:
             return math.inf
-        return max(self.last + self.patience, self.grace)
+        last = (
+            self.last if self.before_step_back == math.inf else self.before_step_back
+        )  # either may be right
+        return max(last + self.patience, self.grace)
 
     @property
     def mean_pause(self) -> float:
@@ -168,7 +171,8 @@ class Silence(base.DriftDetector):
             self.silent = False  # a repeat, or a little out of order
         elif not 0 < pause < YEAR:
             self.restart(time)
-            self.before_step_back = last if pause < 0 else math.inf
+            if pause < 0:  # the next message shows whether that was a stray
+                self.before_step_back, self.midnight = last, -math.inf
         else:
             is_lapse = (self.silent or time > self.deadline) and not self.is_accepted
             self.last = time

@@ -10,7 +10,7 @@ import paho.mqtt.client as paho
 import pytest
 
 from benchmarks.mosquitto import Mosquitto, find_mosquitto, wait_until
-from river_catdrift import aio
+from river_catdrift import aio, cluster
 
 
 @pytest.fixture(scope="session")
@@ -47,6 +47,32 @@ def until():
                 await asyncio.sleep(0.01)
 
     return until
+
+
+@contextlib.asynccontextmanager
+async def _serving(source, model=None, **options):
+    """A running processor, and the list that its events go to."""
+    events = []
+
+    async def consume():
+        async for event in processor.run(source):
+            events.append(event)
+
+    async with aio.Processor(model or cluster.MDDL(2, window_size=50, seed=1), **options) as processor:
+        task, ready = asyncio.create_task(consume()), asyncio.create_task(source.subscribed.wait())
+        await asyncio.wait([task, ready], return_when=asyncio.FIRST_COMPLETED, timeout=30)
+        ready.cancel()
+        try:
+            if not task.done():
+                yield processor, events
+        finally:
+            processor.stop()
+            await task
+
+
+@pytest.fixture(scope="session")
+def serving():
+    return _serving
 
 
 @pytest.fixture

@@ -26,29 +26,10 @@ def recording(seen):
     return lambda topic, payload: seen.append(json.loads(payload)["n"]) or {"a": 1}
 
 
-@contextlib.asynccontextmanager
-async def serving(source, model=None, **options):
-    """A running processor, and the list that its events go to."""
-    events = []
-
-    async def consume():
-        async for event in processor.run(source):
-            events.append(event)
-
-    async with aio.Processor(model or mddl(), **options) as processor:
-        task, ready = asyncio.create_task(consume()), asyncio.create_task(source.subscribed.wait())
-        await asyncio.wait([task, ready], return_when=asyncio.FIRST_COMPLETED, timeout=30)
-        ready.cancel()
-        try:
-            if not task.done():
-                yield processor, events
-        finally:
-            processor.stop()
-            await task
-
-
 @pytest.mark.parametrize("protocol", ["3.1.1", "5"])
-async def test_a_burst_larger_than_the_mailbox_is_learned_in_order(start_broker, until, tmp_path, protocol):
+async def test_a_burst_larger_than_the_mailbox_is_learned_in_order(
+    start_broker, until, tmp_path, protocol, serving
+):
     broker, seen = start_broker("max_inflight_messages 0"), []
     source = aio.MQTT(aio.Broker(broker.url, protocol=protocol), ["plant/+", "plant/#", "+/line/x"])
     async with serving(source, decoder=recording(seen), mailbox_size=16, state=tmp_path / "s") as (
@@ -61,7 +42,7 @@ async def test_a_burst_larger_than_the_mailbox_is_learned_in_order(start_broker,
 
 
 @pytest.mark.parametrize("protocol", ["3.1.1", "5"])
-async def test_stopping_in_mid_stream_neither_loses_nor_repeats(broker, until, tmp_path, protocol):
+async def test_stopping_in_mid_stream_neither_loses_nor_repeats(broker, until, tmp_path, protocol, serving):
     seen = []
     for enough in (0, 300, 900, 3000):
         source = aio.MQTT(aio.Broker(broker.url, protocol=protocol), "plant/#")
@@ -72,7 +53,7 @@ async def test_stopping_in_mid_stream_neither_loses_nor_repeats(broker, until, t
     assert seen == list(range(3000))
 
 
-async def test_the_filters_of_an_earlier_run_are_dropped(broker, until, tmp_path):
+async def test_the_filters_of_an_earlier_run_are_dropped(broker, until, tmp_path, serving):
     async with serving(aio.MQTT(broker.url, "old/#"), state=tmp_path / "s", key="topic"):
         pass
     async with serving(aio.MQTT(broker.url, "new/#"), state=tmp_path / "s", key="topic") as (processor, _):
@@ -81,7 +62,7 @@ async def test_the_filters_of_an_earlier_run_are_dropped(broker, until, tmp_path
     assert processor.keys() == ["new/a"]
 
 
-async def test_it_outlives_a_restart_of_the_broker(broker, until, listen, tmp_path):
+async def test_it_outlives_a_restart_of_the_broker(broker, until, listen, tmp_path, serving):
     seen, heard = [], listen(broker, "out/events/labelled")
     options = {"state": tmp_path / "s", "labels": True, "sinks": [aio.Publish(broker.url, "out")]}
     async with serving(aio.MQTT(broker.url, "plant/#"), decoder=recording(seen), **options) as (processor, _):
@@ -94,7 +75,7 @@ async def test_it_outlives_a_restart_of_the_broker(broker, until, listen, tmp_pa
     await until(lambda: {json.loads(text)["row"] for _, text in heard} == set(range(processor.rows)))
 
 
-async def test_it_subscribes_again_when_the_broker_has_forgotten_it(start_broker, until):
+async def test_it_subscribes_again_when_the_broker_has_forgotten_it(start_broker, until, serving):
     broker = start_broker()
     source = aio.MQTT(broker.url, "plant/#")
     async with serving(source) as (processor, _):
@@ -106,7 +87,7 @@ async def test_it_subscribes_again_when_the_broker_has_forgotten_it(start_broker
         await until(lambda: processor.rows == 10)
 
 
-async def test_a_cut_connection_loses_nothing(broker, until, tmp_path):
+async def test_a_cut_connection_loses_nothing(broker, until, tmp_path, serving):
     writers, seen = [], []
 
     async def pipe(reader, writer):
@@ -132,7 +113,7 @@ async def test_a_cut_connection_loses_nothing(broker, until, tmp_path):
     assert len(writers) == 4
 
 
-async def test_payloads_of_every_kind(broker, until, caplog):
+async def test_payloads_of_every_kind(broker, until, caplog, serving):
     caplog.set_level("INFO")
     broker.publish([("home/door", "open"), ("z2m/old", '{"a": 1}')], retain=True)
     source = aio.MQTT(broker.url, ["#", "z2m/wanted/set"], exclude="private/#")
@@ -170,7 +151,7 @@ async def test_a_decoder_that_fails_rejects_one_message(run):
     assert processor.rows == 3 and [e.row for e in events] == [2] and "ValueError" in events[0].reason
 
 
-async def test_events_labels_states_and_status_are_published(broker, until, listen, stream):
+async def test_events_labels_states_and_status_are_published(broker, until, listen, stream, serving):
     heard, rows = listen(broker, "out/#"), stream(400)
     options = {"key": "id", "labels": True, "sinks": [aio.Publish(broker.url, "out")]}
     async with serving(aio.MQTT(broker.url, "#"), **options) as (processor, events):
@@ -217,7 +198,7 @@ def tls(folder):
 
 
 @pytest.mark.parametrize("scheme", ["mqtts", "ws", "wss"])
-async def test_tls_and_websockets(start_broker, certificates, until, scheme):
+async def test_tls_and_websockets(start_broker, certificates, until, scheme, serving):
     port, secure = free_port(), scheme != "ws"
     settings = ["protocol websockets", "socket_domain ipv4"] * (scheme != "mqtts") + tls(
         certificates
@@ -229,7 +210,7 @@ async def test_tls_and_websockets(start_broker, certificates, until, scheme):
         await until(lambda: processor.rows == 100)
 
 
-async def test_certificates_are_verified_both_ways(start_broker, certificates, run):
+async def test_certificates_are_verified_both_ways(start_broker, certificates, run, serving):
     broker = start_broker(*tls(certificates), "require_certificate true")
     url, trust = f"mqtts://127.0.0.1:{broker.port}", {"ca_file": certificates / "ca.crt"}
     with pytest.raises(aio.BrokerError, match="not trusted"):
@@ -245,7 +226,7 @@ async def test_certificates_are_verified_both_ways(start_broker, certificates, r
 
 
 @pytest.mark.parametrize("protocol", ["3.1.1", "5"])
-async def test_passwords(start_broker, run, tmp_path, monkeypatch, caplog, protocol):
+async def test_passwords(start_broker, run, tmp_path, monkeypatch, caplog, protocol, serving):
     caplog.set_level("DEBUG")
     subprocess.run(["mosquitto_passwd", "-b", "-c", tmp_path / "users", "ada", "s3cret"], check=True)
     broker = start_broker(f"password_file {tmp_path}/users", "allow_anonymous false")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Hashable, Iterable
+import threading
+from collections.abc import AsyncIterator, Hashable, Iterable, Iterator
 from typing import Any, Protocol
 
 from ...io.store import Snapshot, Store
@@ -11,7 +12,7 @@ from ..runtime.journal import Journal
 from ..runtime.partition import Partition
 from ..runtime.task import Task
 from ..runtime.work import KeyState, Result, Work
-from ..waiting import in_turns
+from ..waiting import in_thread, in_turns, outlasting
 
 
 class Executor(Protocol):
@@ -35,22 +36,35 @@ class Executor(Protocol):
 
 
 class LocalExecutor:
+    """A long step is taken in a thread, so that the event loop goes on. Queries wait for its end."""
+
     def __init__(self, config: Config, store: Store, journal: Journal) -> None:
         self.partition, self._journal = Partition(config, store.load), journal
+        self._idle = threading.Event()  # unless a thread has the partition
+        self._idle.set()
 
     def keys(self) -> Iterable[Hashable]:
+        self._idle.wait()
         return self.partition.keys()
 
     def find(self, key: Hashable) -> Task | None:
+        self._idle.wait()
         return self.partition.find(key)
 
     async def apply(self, work: Work, seq: int) -> Result:
         result = Result()
-        async for _ in in_turns(
-            self.partition.applying(work, result, None, lambda: self._journal.works(seq))
-        ):
-            pass
+        steps = self.partition.applying(work, result, None, lambda: self._journal.works(seq))
+        async for is_long in in_turns(steps):
+            while is_long:
+                self._idle.clear()
+                is_long = await outlasting(in_thread(self._step, steps))
         return result
+
+    def _step(self, steps: Iterator[bool]) -> bool:
+        try:
+            return next(steps, False)
+        finally:
+            self._idle.set()
 
     async def predict(self, key: Hashable, x: Any) -> int:
         return self.partition.predict(key, x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import numbers
 import pickle
 from collections.abc import Callable, Hashable, Mapping
@@ -96,13 +97,19 @@ class Adapter:
     def become(self, other: Any) -> None:
         """Take on the state of a twin. The user may hold the model, or any of its steps, so these stay in place."""
         own, theirs = list(parts(self.model)), list(parts(other))
-        is_alike = list(map(type, own)) == list(map(type, theirs))
-        for part, twin in zip(own, theirs) if is_alike else [(self.model, other)]:
-            steps = {
-                name: value for name, value in vars(part).items() if is_alike and _holds_steps(value, own)
-            }
+        pairs = (
+            list(zip(own, theirs))
+            if list(map(type, own)) == list(map(type, theirs))
+            else [(self.model, other)]
+        )
+        for part, twin in pairs:
+            fields = vars(twin)
+            if (
+                len(list(parts(twin))) > 1
+            ):  # wherever it refers to a step of the twin's, it must refer to ours
+                fields = copy.deepcopy(fields, {id(each): ours for ours, each in pairs})
             vars(part).clear()
-            vars(part).update(vars(twin) | steps)
+            vars(part).update(fields)
         self.ours = [part for part in parts(self.model) if isinstance(part, Model)]
 
     def predict(self, x: Any) -> int:
@@ -237,8 +244,3 @@ class Adapter:
             self.become(twin.model)
             if self._redo:
                 self.drop_backup()
-
-
-def _holds_steps(value: object, steps: list[object]) -> bool:
-    inner = value.values() if isinstance(value, dict) else [value]
-    return any(each is step for each in inner if isinstance(each, base.Base) for step in steps)

@@ -22,10 +22,17 @@ def size(batch: Any) -> int:
     return len(next(iter(batch.values()), ())) if isinstance(batch, dict) else len(batch)
 
 
+def n_columns(batch: Any, position: int = 0) -> int:
+    """Those of a batch, or of the row at a position in a list."""
+    return len(
+        batch[position] if isinstance(batch, list) else batch if isinstance(batch, dict) else batch.columns
+    )
+
+
 def bytes_per_row(batch: Any) -> int:
     """About how much memory a row takes, judged by the first."""
     if not isinstance(batch, list):
-        return 60 * len(batch if isinstance(batch, dict) else batch.columns)
+        return 60 * n_columns(batch)
     return sum(40 + sys.getsizeof(value) for value in batch[0].values())
 
 

@@ -20,6 +20,7 @@ from ..config import Config, log
 from ..executors.local import Executor, LocalExecutor
 from ..waiting import in_thread, in_turns, outlasting
 from .adapter import warm_up
+from .collector import ShortCollections
 from .commands import Command
 from .format1 import migrate_monitor
 from .handover import Unmatched
@@ -33,6 +34,7 @@ from .work import KeyState, Outage, Result, Work, moment
 MAX_JOURNAL_BYTES = 256 << 20
 MAX_KEYS = 1_000_000
 KEPT_TYPES = ("drift", "recovered", "silent", "rejected", "limit", "undelivered", "accepted")
+_MANY_KEYS = 500
 _OUTAGES_KEPT = 16
 _ROWS_WITHOUT_TIME = 50
 _SINGLE_ROW_KEYS = 10_000
@@ -127,6 +129,7 @@ class Coordinator:
         self._is_rekeyed = self._settings is not None and self._settings.is_rekeyed
         self._recent: list[Event] = []
         self._binary_topics: set[str | None] = set()
+        self._collections: ShortCollections | None = None
         self._unmatched: Unmatched | None = None
         self._stored_since_count = MAX_KEYS
         self._busy, self._saving_took, self._saved_bytes, self._saved_at = 0.0, 0.0, 0, time.monotonic()
@@ -244,6 +247,8 @@ class Coordinator:
         return result
 
     async def _apply(self, seq: int, work: Work) -> Result:
+        if self._collections is None and max(self._past.n_keys, len(self.monitor.senders)) > _MANY_KEYS:
+            self._collections = ShortCollections()
         result = await self.executor.apply(work, seq)
         if work.kind == "rejected":
             row = self.progress.rows if self.config.key is None else 0
@@ -414,6 +419,9 @@ class Coordinator:
                 if self._unmatched is not None and not self._busy:
                     self._unmatched.tell(time.time(), is_last=True)
         finally:
+            if self._collections is not None:
+                self._collections.close()
+                self._collections = None
             self.store.close()
             await self.executor.close()
 

@@ -11,7 +11,7 @@ from operator import itemgetter
 from typing import Any
 
 from ...core import state
-from ...drift.silence import DAY, HOUR, YEAR
+from ...drift.silence import DAY, HOUR, MIN_SILENCE, YEAR
 from ...evolution import Event, LimitReached, Silent
 from ...io import payloads
 from ...io.store import Store
@@ -231,8 +231,16 @@ class Monitor:
             if time >= self._next_outage:
                 self._excuse(time)
             if name != clocks.latest:
+                if sender.lag and sender.due < time <= sender.due + sender.lag:  # a slow clock was put right
+                    sender.move_to(time)
                 if clocks.latest is not None:
                     sender.compare(time - clocks.now)
+                    if (before := self.senders.get(clocks.latest)) and name not in before.followers:
+                        before.followers = (name, *before.followers[:3])
+                if time < sender.rhythm.last - MIN_SILENCE:  # its clock was ahead, so others only seemed slow
+                    for follower in filter(None, map(self.senders.get, sender.followers)):
+                        follower.compare(0.0)
+                        self._arm(follower)
                 clocks.other, clocks.other_time, clocks.latest = clocks.latest, clocks.now, name
             sender.take_turn(clocks.n_rows)
             clocks.now, clocks.step = time, time - clocks.now
@@ -331,7 +339,8 @@ class Monitor:
             return
         latest = self.senders.get(clocks.latest) if clocks.latest else None
         now = self._time_of(tick) - (0 if latest is None else max(min(latest.skew, latest.skew_before), 0))
-        if clocks.step > DAY and clocks.other is not None:  # no later row has borne the last one out
+        is_leap = clocks.step > (latest.rhythm.patience if latest is not None and clocks.held else DAY)
+        if is_leap and clocks.other is not None:  # no later row has borne the last one out
             now = -math.inf
         self._release(now)
         if now >= self._next_outage:

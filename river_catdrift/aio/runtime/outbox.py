@@ -20,7 +20,7 @@ class Outbox:
     total
         The number of events so far.
     failed_at
-        The number of the last event that a sink failed on.
+        The number of the last event that was waiting when a sink failed.
     """
 
     def __init__(self, store: Store) -> None:

@@ -119,8 +119,8 @@ class Partition:
 
     def applying(
         self, work: Work, result: Result, only: Collection[Hashable] | None, earlier: Journal | None
-    ) -> Iterator[None]:
-        """Learn the work's rows, or those of `only` some keys, in short steps.
+    ) -> Iterator[bool]:
+        """Learn the work's rows, or those of `only` some keys, in steps like those of `Task.learn`.
 
         If a model fails, it is rebuilt from the `earlier` work since the last checkpoint. Without that, the
         `ModelFailure` is raised.
@@ -136,7 +136,7 @@ class Partition:
             rows = as_rows(rows)
         labels = np.full(len(records.positions), REJECTED, np.int64)
         rows_before = self._activate(None).rows if self.config.key is None and records.rejected else 0
-        yield
+        yield False
         for key, group in groups.items():
             share = _share_of(records, rows, key, group)
             is_only_word = not share.positions and all(update.kind == "offline" for update in share.updates)
@@ -165,7 +165,7 @@ class Partition:
                 result.labels = np.full(size(work.items), REJECTED, np.int64)
                 result.labels[records.positions] = labels
 
-    def _rebuilt(self, key: Hashable, earlier: Journal) -> Generator[None, None, Task]:
+    def _rebuilt(self, key: Hashable, earlier: Journal) -> Generator[bool, None, Task]:
         """The task as it was before the present work."""
         spare = Partition(self.config, self.load)
         spare.is_guarded = self.is_guarded = True
@@ -209,7 +209,7 @@ class Partition:
         for n, work in enumerate(journal()):
             self.apply(work, only, functools.partial(lambda n: itertools.islice(journal(), n), n))
 
-    def _spill(self) -> Iterator[None]:
+    def _spill(self) -> Iterator[bool]:
         while self._memory.is_exceeded:
             key, task = next(iter(self.tasks.items()))
             if key in self.changed or self.spills_all:
@@ -218,7 +218,7 @@ class Partition:
                     self._spilled.save([task.snapshot()])
                 self.changed[key] = task.heard
             self._remove(key)
-            yield
+            yield False
 
     def snapshots(self) -> Iterator[Snapshot]:
         """Those of the keys that have changed or gone since the last checkpoint."""

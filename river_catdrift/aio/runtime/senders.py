@@ -66,6 +66,8 @@ class Sender:
         Its latest row's number among all the feed's rows, and how many of those lie between two of its own.
     skew, skew_before
         How far its last two times were ahead of another sender's just before.
+    followers
+        The last few senders whose rows came right after one of its own.
     """
 
     key: Hashable
@@ -84,6 +86,7 @@ class Sender:
     turn: float = 1.0
     skew: float = 0.0
     skew_before: float = 0.0
+    followers: tuple[Name, ...] = ()
 
     @property
     def name(self) -> Name:
@@ -142,7 +145,10 @@ class Sender:
         else:
             # Its next message was due within a usual pause, which counts from our own outage if there was one.
             heard_from = max(last, rhythm.deadline - rhythm.patience) if rhythm.deadline < math.inf else last
-            span = last + self.lag, heard_from + self.lag + max(rhythm.usual + 2 * rhythm.mean_pause, MIN_SILENCE)
+            span = (
+                last + self.lag,
+                heard_from + self.lag + max(rhythm.usual + 2 * rhythm.mean_pause, MIN_SILENCE),
+            )
         self.incident, rhythm.silent = incidents.join(*span, due), True
         self.told = Silent(
             row=self.row,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import importlib.metadata
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from river import base
@@ -18,7 +18,7 @@ from ...core.errors import StateError
 from ...core.stamps import TimeFormat
 from ...io.store import Store
 from ..config import Config, log
-from .fields import topic_key
+from .fields import covers, topic_key
 
 
 def stored_config(store: Store) -> Config:
@@ -121,28 +121,37 @@ def _finds_the_same_keys(old: Any, new: Any, store: Store) -> bool:
     return is_only_history or by_topic[0] != by_topic[1] or {old, new} == {"topic", "topic:auto"}
 
 
-def adopt_arguments(model: Any, blank: Any) -> None:
-    """Give a model that has learned the arguments of `blank`, as far as they can change."""
-    wanted = {name: value for name, _, _, value in _arguments(blank)}
-    changes: dict[int, tuple[Any, dict[str, Any]]] = {}
-    for name, part, argument, value in _arguments(model):
+def adopt_settings(model: Any, config: Config) -> None:
+    """Give a model that has learned the config's arguments, as far as they can change."""
+    wanted = {name: value for name, _, _, value in _arguments(config.blank)}
+    for name, part, argument, value in list(_arguments(model)):
         if _text(wanted.get(name, value)) != _text(value) and _can_change(part, argument):
-            changes.setdefault(id(part), (part, {}))[1][argument] = wanted[name]
-    for part, arguments in changes.values():
-        if isinstance(part, CatStreamView) and "types" in arguments:
-            _retype(part, arguments.pop("types"))
-        part.mutate(arguments)
+            if isinstance(part, CatStreamView) and argument == "types":
+                part.types = wanted[name]
+            else:
+                part.mutate({argument: wanted[name]})
+    for part in parts(model):
+        if isinstance(part, CatStreamView):
+            _retype(part, config.hidden)
 
 
 def _can_change(part: Any, argument: str) -> bool:
     return argument in part._mutable_attributes or (isinstance(part, CatStreamView) and argument == "types")
 
 
-def _retype(model: CatStreamView, types: Any) -> None:
-    """Rebuild the model from its lasting core, as another revision would, which keeps its ids and history."""
-    tag, core = state.pack(model._engine)
-    model._engine = state.unpack((tag, core | {"types": state.pack(dict(types or {})), "cache": None}))
-    model.types = types
+def _retype(model: CatStreamView, hidden: frozenset[Hashable]) -> None:
+    """Rebuild the model from its lasting core, as another revision would, which keeps its ids and history.
+
+    It is told to ignore the attributes that no longer reach it, or their absence would make new clusters.
+    """
+    engine = model._engine
+    types = {
+        **(model.types or {}),
+        **{name: "ignore" for name in engine.encoder.slots if covers(hidden, name)},
+    }
+    if types != engine.types:
+        tag, core = state.pack(engine)
+        model._engine = state.unpack((tag, core | {"types": state.pack(types), "cache": None}))
 
 
 def _estimators(model: object) -> list[base.Base]:

@@ -38,17 +38,18 @@ from ...io.store import Snapshot, from_blob, to_blob
 from ..config import Config
 from .adapter import Adapter, Outcome
 from .arrivals import Arrivals
-from .batches import take
+from .batches import n_columns, take
 from .commands import Command
 from .corrections import Corrections
 from .fields import covers
 from .format1 import migrate_task
 from .latest import LatestValues, Update
-from .settings import adopt_arguments
+from .settings import adopt_settings
 from .work import REJECTED, Heard, KeyState, Result, Work, moment
 
 _STAMPS_HELD = 64
 _CELLS_PER_STEP = 100_000
+_WIDE = 100  # attributes
 _SETTLING_ROWS = 600  # after which a change has become the model's new normal
 _REQUIRED = ("rows", "drifts", "cluster", "warm", "heard", "latest", "arrivals")
 _STORED = (*_REQUIRED, "corrections", "limits", "settings", "weight", "fed")
@@ -128,7 +129,7 @@ class Task:
     def _follow_settings(self) -> None:
         """A column that comes or goes with the settings is no change in the stream, and nor is another clock."""
         config, (_, hidden, clock) = self.config, self.settings
-        adopt_arguments(self.adapter.model, config.blank)
+        adopt_settings(self.adapter.model, config)
         changed = [*config.hidden.symmetric_difference(hidden), *[None] * (clock != config.clock)]
         self.corrections.settling |= dict.fromkeys(changed, self.rows + _SETTLING_ROWS)
         self.latest.keep(lambda topic: not covers(config.hidden, topic))
@@ -146,14 +147,18 @@ class Task:
             self._stamps = []
             self.adapter.drop_backup()
 
-    def learn(self, share: Share, work: Work, result: Result, *, is_guarded: bool) -> Iterator[None]:
-        """Learn the key's share of some work, in steps. `result.labels` gets its labels."""
+    def learn(self, share: Share, work: Work, result: Result, *, is_guarded: bool) -> Iterator[bool]:
+        """Learn the key's share of some work, in steps. `result.labels` gets its labels.
+
+        Before each step it yields whether that may be long, as the refit of a wide model is.
+        """
         self.heard, before, first_row = work.time, (self.cluster, self.drifts), self.rows
         positions, updates = share.positions, deque(share.updates)
         given, times = self._times(share, work) if positions else (None, None)
         result.labels = labels = np.empty(len(positions), np.int64)
         start = 0
         while start < len(positions):
+            yield max(len(self.latest.values), n_columns(share.rows, start)) > _WIDE
             span = slice(start, start + self._step_size(share, start))
             batch = share.rows if span.stop - start >= len(positions) else take(share.rows, span)
             if share.updates:
@@ -162,7 +167,6 @@ class Task:
             outcome = self.adapter.learn(batch, given and given[span], on_reject, is_guarded=is_guarded)
             self._report(outcome, batch, positions[span], times and times[span], share, work, result)
             labels[span], start = outcome.labels, span.stop
-            yield
         for update in updates:
             self._update(update, work)
         if positions and (share.given or work.live or work.kind == "messages" or len(positions) == 1):
@@ -177,7 +181,7 @@ class Task:
     def _step_size(self, share: Share, start: int) -> int:
         if not isinstance(share.rows, list):
             return len(share.positions)
-        width = MAX_TOPICS if share.updates else len(share.rows[start])
+        width = MAX_TOPICS if share.updates else n_columns(share.rows, start)
         return max(_CELLS_PER_STEP // max(width, 1), 32)
 
     def _times(self, share: Share, work: Work) -> tuple[list[float] | None, list[float] | None]:

@@ -95,9 +95,7 @@ class Delivery:
                 self._trim()
         except Exception as error:
             each.error = error
-            outbox.failed_at = max(
-                outbox.failed_at, min(each.next_event + each.sink.batch_size, outbox.total) - 1
-            )
+            outbox.failed_at = outbox.total - 1
         if each.is_stuck and each.error is None:
             each.is_stuck = False
             log.info("%s has caught up.", each.sink)
