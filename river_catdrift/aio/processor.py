@@ -304,7 +304,8 @@ class Processor:
         if self._stopped_at < math.inf:
             feed.mailbox.close()
             return
-        journalled, coordinator.unacknowledged = coordinator.unacknowledged, []
+        journalled = list(coordinator.receipts)
+        coordinator.receipts.clear()
         async with (
             self._turn if coordinator.durable else contextlib.nullcontext()
         ):  # a broker writes its session

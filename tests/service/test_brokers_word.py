@@ -9,10 +9,12 @@ import subprocess
 
 import paho.mqtt.client as paho
 import pytest
+from amqtt.plugins.authentication import AnonymousAuthPlugin
 
 from benchmarks.mosquitto import wait_until
 from benchmarks.service import CATDRIFT
 from river_catdrift import aio, cluster
+from river_catdrift.aio.mqtt.repeats import Repeats
 from river_catdrift.cli import demo
 
 BOTH = pytest.mark.parametrize("protocol", ["3.1.1", "5"])
@@ -184,7 +186,12 @@ async def test_a_dead_thread_ends_the_run(broker, run):
         await asyncio.wait_for(running, 30)
 
 
-async def test_the_backlog_of_amqtt_is_learned(serving, until, tmp_path):
+async def test_the_backlog_of_amqtt_is_learned(serving, until, tmp_path, monkeypatch):
+    class Known(AnonymousAuthPlugin):  # amqtt keeps no backlog for an anonymous client
+        async def authenticate(self, *, session):
+            return True
+
+    monkeypatch.setattr("amqtt.plugins.authentication.AnonymousAuthPlugin", Known)
     async with demo._broker() as port:
         url, seen = f"mqtt://127.0.0.1:{port}", []
         options = {"state": tmp_path, "decoder": recording(seen)}
@@ -305,3 +312,15 @@ def test_state_topics_fit_the_tightest_broker():
     topics = [sink.state_topic(key) for key in ("a/b", "a/b/c/d/e/f", "é" * 500, "é" * 499)]
     assert topics[0] == "site/catdrift/state/a/b" and len(set(topics)) == 4
     assert all(len(topic.encode()) <= 256 and topic.count("/") <= 7 for topic in topics)
+
+
+@pytest.mark.parametrize(
+    ("ids", "is_repeat"), [([1, 2, 3], True), ([1, 2, 1], False)], ids=["rising", "reused"]
+)
+def test_an_acknowledged_packet_id_marks_a_repeat_only_if_the_broker_never_reuses_one(ids, is_repeat):
+    repeats = Repeats(())
+    for packet_id in ids:
+        assert not repeats.is_repeat(packet_id, "door", b"open", False)
+        repeats.acknowledged(packet_id)
+    repeats.connection_lost()
+    assert repeats.is_repeat(2, "door", b"open", True) == is_repeat

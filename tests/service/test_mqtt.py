@@ -87,7 +87,8 @@ async def test_it_subscribes_again_when_the_broker_has_forgotten_it(start_broker
         await until(lambda: processor.rows == 10)
 
 
-async def test_a_cut_connection_loses_nothing(broker, until, tmp_path, serving):
+@pytest.mark.parametrize("protocol", ["3.1.1", "5"])
+async def test_a_cut_connection_loses_nothing(broker, until, tmp_path, protocol, serving):
     writers, seen = [], []
 
     async def pipe(reader, writer):
@@ -103,14 +104,16 @@ async def test_a_cut_connection_loses_nothing(broker, until, tmp_path, serving):
         await asyncio.gather(pipe(reader, broker_writer), pipe(broker_reader, writer))
 
     async with await asyncio.start_server(relay, "127.0.0.1", 0) as proxy:
-        source = aio.MQTT(f"mqtt://127.0.0.1:{proxy.sockets[0].getsockname()[1]}", "plant/#")
+        source = aio.MQTT(
+            aio.Broker(f"mqtt://127.0.0.1:{proxy.sockets[0].getsockname()[1]}", protocol=protocol), "plant/#"
+        )
         async with serving(source, decoder=recording(seen), state=tmp_path / "s"):
             broker.publish(numbered(0, 3000))
-            await until(lambda: seen)
+            await until(lambda: len(seen) > 100)
             for writer in writers:
                 writer.transport.abort()
             await until(lambda: len(set(seen)) == 3000)
-    assert len(writers) == 4
+    assert len(writers) == 4 and len(seen) <= 3000 + 20
 
 
 async def test_payloads_of_every_kind(broker, until, caplog, serving):

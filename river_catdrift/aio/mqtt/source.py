@@ -22,6 +22,7 @@ from ..sources.mailbox import Mailbox
 from ..sources.messages import COPY, Message, Receipt, filter_pattern
 from .broker import Broker, BrokerError
 from .connection import Connection, random_client_id
+from .repeats import Repeats
 
 _FAREWELL_SECONDS = 2
 _MOST_HELD = 8  # messages whose acknowledgement may wait for one sync of the disk
@@ -113,8 +114,7 @@ class MQTT(Source):
             self._wanted.sort(key=lambda topic: [*session["topics"], topic].index(topic))
             self._save_session(store, is_made=connection.expects_session)
         self._mailbox, self._warn_of_qos_0 = mailbox, store is not None
-        self._unacknowledged: dict[int, tuple[str, bytes]] = {}
-        self._expected = {packet_id: (topic, payload) for packet_id, topic, payload in journalled}
+        self._repeats = Repeats(journalled)
         self._window, self._most_in_flight, self._freed_at = min(_MOST_HELD, connection.in_flight), 1, 0.0
         self._is_backlog = self._is_settled = False
         self._requests: dict[int | None, list[str]] = {}
@@ -142,7 +142,7 @@ class MQTT(Source):
             # An earlier run's filters live on in the session. The answer also marks where the backlog ends.
             self.connection.client.unsubscribe(self._stale or _unused_topic())
         else:
-            self._expected = {}
+            self._repeats.expect_none()
             self._subscribe()
 
     def _unsubscribed(self, *_: Any) -> None:
@@ -191,10 +191,7 @@ class MQTT(Source):
         is_copy = self._is_tagging and self._is_copy(topic, message)
         if message.qos:
             receipt = self.connection.generation, message.mid
-            if self._expected:
-                is_copy |= self._expected.pop(message.mid, None) == (topic, payload) and message.dup
-                self._expected = self._expected if message.dup else {}
-            self._unacknowledged[message.mid] = topic, payload
+            is_copy |= self._repeats.is_repeat(message.mid, topic, payload, message.dup)
             self._measure_window(now)
         elif self._warn_of_qos_0 and not message.retain:
             self._warn_of_qos_0 = False
@@ -213,8 +210,8 @@ class MQTT(Source):
 
     def _measure_window(self, now: float) -> None:
         """MQTT 3.1.1 doesn't say how many messages the broker sends before it waits for us."""
-        if len(self._unacknowledged) > self._most_in_flight:
-            self._most_in_flight = len(self._unacknowledged)
+        if self._repeats.n_in_flight > self._most_in_flight:
+            self._most_in_flight = self._repeats.n_in_flight
             self._window = min(max(self._window, self._most_in_flight), _MOST_HELD)
         elif now - self._freed_at < 0.25:  # it came as soon as we let go
             self._window, self._freed_at = min(self._window, self._most_in_flight), 0.0
@@ -223,21 +220,24 @@ class MQTT(Source):
         return self._is_settled and (not self.qos or n_messages < self._window)
 
     def _lost(self) -> None:
-        # The broker will send these again. Other packet ids may then stand for other messages.
         with self._lock:
             if self._is_running:
-                self._expected, self._unacknowledged = self._expected | self._unacknowledged, {}
+                self._repeats.connection_lost()
+
+    @property
+    def are_ids_unique(self) -> bool:
+        return self._repeats.are_ids_unique
 
     def acknowledge(self, messages: list[Message]) -> None:
         if not (self.connection.is_open and messages):
             return
         client, now = self.connection.client, time.time()
         with self._lock:
-            if len(self._unacknowledged) >= self._most_in_flight and now - messages[0].time > 1:
+            if self._repeats.n_in_flight >= self._most_in_flight and now - messages[0].time > 1:
                 self._freed_at = now
             for message in messages:
                 if message.receipt is not None and message.receipt[0] == self.connection.generation:
-                    self._unacknowledged.pop(message.receipt[1], None)
+                    self._repeats.acknowledged(message.receipt[1])
                     client.ack(message.receipt[1], 1)
         # While a model has the interpreter, paho's thread would send them at a trickle, and a crash would
         # have them all learned twice. So let it finish first, unless it is stuck.

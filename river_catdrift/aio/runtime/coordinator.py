@@ -7,6 +7,7 @@ import dataclasses
 import math
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -18,6 +19,7 @@ from ...io.payloads import BINARY
 from ...io.store import RECENT_EVENTS, Store
 from ..config import Config, log
 from ..executors.local import Executor, LocalExecutor
+from ..sources.messages import RECEIPTS_KEPT, Receipt
 from ..waiting import in_thread, in_turns, outlasting
 from .adapter import warm_up
 from .collector import ShortCollections
@@ -84,8 +86,8 @@ class Coordinator:
         The keys' states that have changed, for the sinks.
     unsynced_since
         When the oldest entry was written that a power cut could still undo.
-    unacknowledged
-        The packet id, topic and payload of messages that the last run journalled, and never acknowledged.
+    receipts
+        The last run's messages that we would know for certain if the broker sent them again.
     """
 
     def __init__(
@@ -123,7 +125,7 @@ class Coordinator:
         self.sound = False
         self.states: list[KeyState] = []
         self.unsynced_since = math.inf
-        self.unacknowledged: list[tuple[int, str, bytes]] = []
+        self.receipts: deque[Receipt] = deque(maxlen=RECEIPTS_KEPT)
         self._saved_past = dataclasses.replace(self._past)
         self._is_resumed = self._is_timed = False
         self._is_rekeyed = self._settings is not None and self._settings.is_rekeyed
@@ -152,8 +154,10 @@ class Coordinator:
         if settings is not None and settings.earlier is None:
             settings.save()
         for seq, work in self.journal.entries():
-            if seq > self.progress.acknowledged:
-                self.unacknowledged += work.receipts()
+            if seq > self.progress.acknowledged or work.are_ids_unique:
+                self.receipts += work.receipts()
+            elif work.packet_ids:
+                self.receipts.clear()
             if seq <= self.progress.seq:
                 await self._apply(seq, work)
         for seq, work in self.journal.unfinished(self.progress.seq, lambda: warm_up(self.config.blank)):

@@ -1,9 +1,10 @@
-"""How much memory the keys take, judged by weighing each model whenever its input has doubled."""
+"""How much memory the keys take, judged by weighing each model now and then. That changes no result."""
 
 from __future__ import annotations
 
 import gc
 import sys
+import time
 import types
 from typing import Any
 
@@ -14,6 +15,8 @@ from .task import Task
 
 BUDGET_BYTES = 650 << 20
 _FIRST_WEIGHING, _LONGEST_GAP = 2 << 10, 8 << 20  # bytes of input
+_SHARE_OF_TIME, _LEAST_CREDIT = 0.02, 0.002  # that weighing may take, and seconds
+_YOUNG_ROWS = 1000
 _SHARED = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType)
 
 
@@ -37,14 +40,21 @@ class MemoryBudget:
         self._n_keys -= 1
         self._total -= task.weight
 
-    def update(self, task: Task, rows: Any, n_rows: int) -> None:
-        """A task has learned some rows."""
+    def update(self, task: Task, rows: Any, n_rows: int, seconds: float) -> None:
+        """A task has learned some rows. It is weighed when its input has doubled, or it has worked for long."""
         if self._limit or not n_rows:
             return
         task.fed[1] += n_rows * max(bytes_per_row(rows), 100 * len(task.latest.values))
+        is_urgent = task.rows < _YOUNG_ROWS and self._total > BUDGET_BYTES / 2  # a first fit may double a model
+        task.weighing_credit += seconds * _SHARE_OF_TIME * (10 if is_urgent else 1)
         before, since = task.fed
-        if since >= max(min(before, _LONGEST_GAP), _FIRST_WEIGHING) or (not task.weight and task.rows > 8):
+        is_due = (
+            since >= max(min(before, _LONGEST_GAP), _FIRST_WEIGHING) or task.weighing_credit > _LEAST_CREDIT
+        )
+        if is_due or (not task.weight and task.rows > 8):
+            began = time.perf_counter()
             weight, task.fed = _weigh(task), [before + since, 0]
+            task.weighing_credit = began - time.perf_counter()
         elif not task.weight:  # a model's first few small rows make no difference
             weight = self._young_weight = self._young_weight or _weigh(task)
         else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
+import time
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Hashable, Iterable, Iterator
 from typing import Any
@@ -142,7 +143,7 @@ class Partition:
             is_only_word = not share.positions and all(update.kind == "offline" for update in share.updates)
             if (only is not None and key not in only) or (is_only_word and self.find(key) is None):
                 continue
-            task, own = self._activate(key), Result()
+            task, own, began = self._activate(key), Result(), time.perf_counter()
             try:
                 yield from task.learn(share, work, own, is_guarded=self.is_guarded or not self._is_storable)
             except ModelFailure:
@@ -154,7 +155,7 @@ class Partition:
             labels[slice(None) if group is None else group] = own.labels
             result.add(own)
             if self.config.key is not None and self._is_storable:
-                self._memory.update(task, share.rows, len(share.positions))
+                self._memory.update(task, share.rows, len(share.positions), time.perf_counter() - began)
                 yield from self._spill()
         if self.config.key is None and records.rejected:
             self._number(records, labels, rows_before)

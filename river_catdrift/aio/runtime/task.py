@@ -105,6 +105,7 @@ class Task:
         self.limits: list[str] = []
         self.settings = config.revision, tuple(config.hidden), config.clock
         self.weight, self.fed = 0, [0, 0]
+        self.weighing_credit = 0.0
         self._stamps: list[float] = []
         self._names: dict[int, str] = {}
 

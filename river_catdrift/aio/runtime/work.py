@@ -42,8 +42,8 @@ class Work:
         For how many seconds nothing has come.
     lines
         Each row's line, if it is from a file.
-    packet_ids
-        Those of the messages, if their acknowledgement is put off.
+    packet_ids, are_ids_unique
+        Those of a broker's messages, and whether they still stand for them after their acknowledgement.
     """
 
     kind: Literal["rows", "batch", "messages", "rejected", "command", "handover", "tick"]
@@ -54,6 +54,7 @@ class Work:
     outages: tuple[Outage, ...] = ()
     lines: Sequence[int] | None = None
     packet_ids: list[int | None] | None = None
+    are_ids_unique: bool = False
 
     @property
     def has_rows(self) -> bool:
@@ -75,7 +76,7 @@ class Work:
         fields |= {
             name: value for name in ("lines", "packet_ids") if (value := getattr(self, name)) is not None
         }
-        fields |= {"idle": self.idle} if self.idle else {}
+        fields |= {name: value for name in ("idle", "are_ids_unique") if (value := getattr(self, name))}
         fields |= {"outages": self.outages} if self.outages != known else {}
         if self.kind == "rejected":
             fields["items"] = state.pack(self.items)

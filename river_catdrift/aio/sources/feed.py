@@ -33,11 +33,16 @@ class Source(abc.ABC):
     topics: Sequence[str] = ()
     exclude: Sequence[str] = ()
 
+    @property
+    def are_ids_unique(self) -> bool:
+        """Whether a packet id stands for one message, even some time after that was acknowledged."""
+        return False
+
     @abc.abstractmethod
     async def start(self, mailbox: Mailbox, store: Store | None, journalled: Iterable[Receipt] = ()) -> None:
         """Begin to put messages into the mailbox. `store` is None unless it is durable.
 
-        The `journalled` messages were never acknowledged, so they will come again, and must not be learned again.
+        The `journalled` messages may come again, and must not be learned again.
         """
 
     @abc.abstractmethod
@@ -182,21 +187,21 @@ class Feed:
         if kind != "messages":
             return Work(kind, items, self._heard, self.live, lines=getattr(items, "lines", None))
         passes = self.topic_filter.passes
-        data = [message[:4] for message in items if passes(message[0], message[1])]
+        kept = [message for message in items if passes(message[0], message[1])]
         self._replayed = items[-1].time
-        return Work(kind, data, items[-1].time, self.live)
+        work = Work(kind, [message[:4] for message in kept], items[-1].time, self.live)
+        if self.broker is not None and any(
+            ids := [message.receipt and message.receipt[1] for message in kept]
+        ):
+            work.packet_ids, work.are_ids_unique = ids, self.broker.are_ids_unique
+        return work
 
     def may_put_off_sync(self, work: Work, items: Any) -> bool:
         """A trickle of rows is synced every few seconds, and not row by row, which would wear out flash memory."""
         if work.kind != "messages" or self.broker is None:
             return work.kind == "tick" or (work.kind in ("rows", "messages") and len(items) < _FEW)
-        if len(items) >= _FEW or not self.broker.may_hold(
-            len(self._held) + sum(bool(m.receipt) for m in items)
-        ):
-            return False
-        ids = {message[:4]: message.receipt[1] for message in items if message.receipt}
-        work.packet_ids = [ids.get(message) for message in work.items] if ids else None
-        return True
+        n_held = len(self._held) + sum(message.receipt is not None for message in items[:_FEW])
+        return len(items) < _FEW and self.broker.may_hold(n_held)
 
     def tick(self) -> Work | None:
         """The passing of time up to the last look, unless it says nothing about the devices."""

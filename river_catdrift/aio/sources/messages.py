@@ -15,6 +15,8 @@ from ..config import log
 
 COPY = "\0"  # in place of the topic of a message that we have had already
 
+RECEIPTS_KEPT = 16_384  # more than are ever on their way, and far fewer than there are packet ids
+
 Receipt: TypeAlias = tuple[int, str, bytes]  # a packet id, with its topic and payload
 
 
