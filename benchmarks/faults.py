@@ -27,6 +27,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from river_catdrift import aio, cluster
+from river_catdrift.aio.runtime.adapter import warm_up
 from river_catdrift.aio.runtime.journal import decoded
 from river_catdrift.aio.sources.feed import Source
 from river_catdrift.aio.sources.messages import Message
@@ -201,7 +202,7 @@ def simulate(folder: Path, n_faults: int, seed: int) -> Outcome:
     asyncio.run(
         _learn(processor_of(Ledger(2, window_size=40, outlier_threshold=0.3, seed=1), (), folder / "state"))
     )
-    cluster.MDDL(2, window_size=40).learn_many([json.loads(message(n)[1]) for n in range(100)])  # imports
+    warm_up(cluster.MDDL())  # once, and not in every life
     with contextlib.closing(sqlite3.connect(folder / "state" / FILE)) as db:
         db.executescript(_TAP)
     while faults.total() < n_faults:

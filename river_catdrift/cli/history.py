@@ -41,6 +41,7 @@ class History:
             )
             with contextlib.closing(Store(self.draft)) as draft:
                 self._store.copy_to(draft)
+                self._copied = draft.commands() if draft.has("commands") else {}
             self._exits = stack.pop_all()
         return self
 
@@ -48,6 +49,9 @@ class History:
         with contextlib.closing(Store(self.draft)) as draft:
             with draft.transaction(sync=True):
                 draft.set_notes(**{_NOTE: {**self._learned, self._digest: self._size}})
+                for n, (command, _) in self._store.commands().items() if self._store.has("commands") else ():
+                    if n not in self._copied:  # it was left while the file was being learned
+                        draft.add_command(command)
             draft.copy_to(self._store)
 
     def __exit__(self, *_: object) -> None:

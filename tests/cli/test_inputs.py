@@ -120,3 +120,27 @@ def test_a_file_that_is_mostly_rejected_is_an_error(run):
 def test_a_new_firmware_is_a_new_value(run):
     events = run("firmware,mode\n" + "1.1,a\n1.1,b\n" * 400 + "1.10,a\n1.10,b\n" * 100)[1]
     assert "1.10" in first_drift(events)["explanation"]
+
+
+@pytest.mark.parametrize(
+    ("first", "n_rows"),
+    [
+        ("-,°C,%", 100),
+        (",[°C],[%]\n,Avg,Smp", 100),
+        ("hall,unavailable,unavailable", 101),
+        ("cellar,n/a,?", 101),
+    ],
+)
+def test_units_under_the_header_are_no_row(run, first, n_rows):
+    _, events, notes = run(f"room,warmth,damp\n{first}\n" + "hall,21.5,40\nloft,19,45\n" * 50)
+    assert events[-1]["rows"] == n_rows and ("holds units" in notes) == (n_rows == 100)
+
+
+def test_a_table_that_is_far_too_wide_is_refused_from_its_first_lines(run):
+    status, events, notes = run((",".join(["1"] * 100_000) + "\n") * 3)
+    assert (status, events) == (1, []) and "100,000 columns, and the limit is 16,384" in notes
+
+
+def test_a_cell_of_thousands_of_digits_is_text(run):
+    status, events, _ = run("a,b\n" + "1,x\n" * 100 + "9" * 4501 + ",x\n", "--model", "kmodes")
+    assert (status, events[-1]["rows"]) == (0, 101)

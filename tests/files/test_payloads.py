@@ -144,7 +144,9 @@ def test_any_payload_gives_flat_rows_or_is_rejected(payloads):
     ["zigbee2mqtt/bridge/devices", "z2m/bridge/anything", "home/zigbee/bridge/logging", "z2m/lamp/set",
      "z2m/lamp/set/state", "z2m/lamp/get", "cmnd/plug/POWER", "homeassistant/sensor/node/temp/config",
      "homeassistant/light/lamp/config", "node/switch/relay/command", "node/debug", "shellyplus1-a8/rpc",
-     "shellies/plug/relay/0/command", "v3/app@ttn/devices/d1/down/push"],
+     "shellies/plug/relay/0/command", "v3/app@ttn/devices/d1/down/push",
+     "application/1/device/ab/command/down", "application/1/device/ab/event/txack", "ha/vacuum/robot/config",
+     "homie/car/$name", "homie/car/engine/speed/$unit", "homie/5/car/$description", "homie/car/engine/speed/set"],
 )  # fmt: skip
 def test_topics_without_data_are_left_out(topic):
     assert left_out(topic, b"\x1b[0;36m[D][sensor:094]: 21.5")
@@ -162,6 +164,10 @@ def test_topics_without_data_are_left_out(topic):
         "site/bridge/health",
         "a/b/c/config",
         "plant/debug",
+        "application/1/device/ab/event/up",
+        "homie/car/engine/speed",
+        "homie/car/$stats/battery",
+        "homie/car/$state",
         "plant/press/command",
         "shellyplus1-a8/events/rpc",
     ],
@@ -179,6 +185,10 @@ def test_data_topics_are_kept(topic):
         ("shellies/plug/online", b"false", ("shellies/plug", False)),
         ("plant/press/status", b"jammed", None),
         ("plant/press/status", b'{"state":"offline","oil":3}', None),
+        ("homie/car/$state", b"lost", ("homie/car", False)),
+        ("homie/car/$state", b"sleeping", ("homie/car", True)),
+        ("homie/car/$state", b"alert", None),
+        ("devices/car/$online", b"false", ("devices/car", False)),
         ("plant/press/mode", b"offline", None),
     ],
 )

@@ -1,6 +1,7 @@
 import bz2
 import csv
 import datetime as dt
+import functools
 import gzip
 import io as stdio
 import json
@@ -367,3 +368,10 @@ def test_closing_at_a_bad_line_keeps_the_rows_before_it(tmp_path, name, text):
         else:
             values += [row["a"] for row in as_rows(item)]
     assert values == [1, 2]
+
+
+def test_a_parquet_file_that_is_too_large_is_not_called_damaged(tmp_path, monkeypatch):
+    pq.write_table(pa.table({f"c{n}": [1] for n in range(50)}), tmp_path / "wide.parquet")
+    monkeypatch.setattr(pq, "ParquetFile", functools.partial(pq.ParquetFile, thrift_container_size_limit=10))
+    with pytest.raises(io.FileError, match="too large"):
+        list(io.read_batches(tmp_path / "wide.parquet"))

@@ -48,6 +48,7 @@ def test_from_a_brokers_address_to_alerts_status_and_a_report(broker, catdrift, 
 
 def test_kill_9_loses_nothing(tmp_path):
     outcome = survive_kills(tmp_path, kills=3, messages_per_kill=400, in_flight=20)
+    # This holds even for Mosquitto 2.0.11, which answers each acknowledgement with 20 more messages.
     assert outcome.lost == 0 and outcome.repeated <= 3 * 20
 
 

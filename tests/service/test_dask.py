@@ -6,9 +6,17 @@ import signal
 
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security, Status
 
+from benchmarks.faults import Ledger
 from river_catdrift import aio, cluster
+from river_catdrift.cli.service import dask_client
+
+LOCAL = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
 
 
 def mddl():
@@ -17,13 +25,8 @@ def mddl():
 
 @pytest.fixture(scope="module")
 def client():
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **local) as workers,
+        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **LOCAL) as workers,
         Client(workers, set_as_default=False) as client,
     ):
         yield client
@@ -115,6 +118,58 @@ def test_the_command_joins_a_scheduler(client, catdrift, rows, tmp_path):
     assert [command.end() for command in commands] == [0, 0]
     alone, shared = ([e for e in c.lines if e["type"] == "drift"] for c in commands)
     assert sorted(alone, key=str) == sorted(shared, key=str) != []
+
+
+async def test_a_failing_model_and_commands_on_workers_give_what_they_give_here(client, stream):
+    rows = [
+        {**row, "n": n, "a": "poison" if n in (70, 300) else "a"}
+        for n, row in enumerate(stream(600, devices=3))
+    ]
+    outcomes = []
+    for options in ({}, {"client": client, "keys_in_memory": 1}):
+        async with aio.Processor(Ledger(2, window_size=40, seed=1), key="device", **options) as processor:
+            events = [event async for event in processor.run([rows[:200], rows[200:400]])]
+            await processor.forget("d0")
+            await processor.name("d1", min(processor.clusters("d1")), "calm")
+            events += [event async for event in processor.run([rows[400:]])]
+        models = {key: (model.numbers, processor.clusters(key)) for key, model in processor.models().items()}
+        outcomes.append((models, sorted((str(e.key), e.row, e.type) for e in events)))
+    assert outcomes[0] == outcomes[1] and processor.rejected == 2
+
+
+async def test_the_keys_of_a_paused_worker_move_on(client, run, rows, caplog, monkeypatch):
+    def set_status(name, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = False
+        dask_worker.status = Status[name]
+
+    def pause(event):
+        if (event.type, event.key, event.row) == ("labelled", "d1", 50):
+            client.run(set_status, "paused", workers=[min(client.nthreads())])
+
+    monkeypatch.setattr("river_catdrift.aio.executors.dask._PAUSED_SECONDS", 0)
+    options = {"key": "device", "time": "t", "labels": True, "mailbox_size": 300}
+    processor, _ = await run(mddl(), rows[:900], client=client, sinks=[pause], **options)
+    client.run(set_status, "running")
+    assert processor.rows == 898 and "paused it" in caplog.text
+
+
+async def test_an_adaptive_cluster_without_workers_is_asked_for_one(run):
+    async with LocalCluster(
+        n_workers=0, processes=False, protocol="tcp://", asynchronous=True, **LOCAL
+    ) as workers:
+        workers.adapt(minimum=0, maximum=1, interval="50ms", wait_count=200)
+        async with Client(workers, asynchronous=True, set_as_default=False) as client:
+            processor, _ = await run(mddl(), [{"k": 1, "a": 1}], key="k", client=client)
+    assert processor.rows == 1
+
+
+def test_the_commands_own_workers_take_no_other_client():
+    with dask_client(1, None) as own:
+        assert own.submit(abs, -1).result() == 1
+        for address in (own.scheduler.address, *own.nthreads()):
+            assert address.startswith("tls://127.0.0.1:")
+        with pytest.raises((OSError, RuntimeError)):
+            Client(own.scheduler.address, security=Security.temporary(), timeout=1, set_as_default=False)
 
 
 def test_one_model_cannot_be_shared_out(client):

@@ -200,7 +200,12 @@ class MQTT(Source):
             )
         # amqtt flags its backlog as retained. What really is, comes in answer to a subscription, or at QoS 0.
         is_retained = message.retain and not (self._is_backlog and message.qos and not message.dup)
-        self._mailbox.offer(Message(COPY if is_copy else topic, payload, is_retained, now, receipt))
+        self._mailbox.offer(
+            Message(COPY if is_copy else topic, payload, is_retained, now, receipt), self._is_publishing
+        )
+
+    def _is_publishing(self) -> bool:
+        return self.connection.n_publishing > 0
 
     def _is_copy(self, topic: str, message: Any) -> bool:
         """Whether a message was sent for another of our filters than the first that matches it."""
@@ -242,7 +247,7 @@ class MQTT(Source):
         # While a model has the interpreter, paho's thread would send them at a trickle, and a crash would
         # have them all learned twice. So let it finish first, unless it is stuck.
         deadline = time.monotonic() + _FLUSH_SECONDS
-        while client.want_write() and time.monotonic() < deadline:
+        while client.want_write() and not self._mailbox.is_full() and time.monotonic() < deadline:
             time.sleep(0.0002)
 
     async def close(self) -> None:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from river import base, compose
 
 from ...base import Clusterer, Detector, Model
+from ...cluster import KModes
 from ...cluster.catstream import CatStream, CatStreamView
 from ...compose.extras import accepted
 from ...compose.parts import parts
@@ -60,11 +61,14 @@ def check_model(model: object) -> None:
 
 
 def warm_up(model: object) -> None:
-    """Load the default method's compiled code. That takes long enough for someone to kill the process."""
-    if any(isinstance(part, CatStreamView) for part in parts(model)):
-        spare = CatStream()
-        for row in range(400):
-            spare.learn_one({"state": "ab"[row // 300], "level": row % 7 / 3}, t=row)
+    """Load the compiled code that a model needs. That takes long enough for someone to kill the process."""
+    rows = [{"state": "ab"[row // 300], "level": row % 7 / 3} for row in range(400)]
+    for part in parts(model):
+        if isinstance(part, Model) and isinstance(part._engine, CodedEngine):
+            spare = CatStream() if isinstance(part, CatStreamView) else KModes(2, window_size=100)
+            spare.learn_many(rows[:200])
+            for row in rows[200:]:
+                spare.learn_one(row)
 
 
 def _last_step(model: object) -> object:

@@ -44,21 +44,25 @@ class MemoryBudget:
         """A task has learned some rows. It is weighed when its input has doubled, or it has worked for long."""
         if self._limit or not n_rows:
             return
-        task.fed[1] += n_rows * max(bytes_per_row(rows), 100 * len(task.latest.values))
-        is_urgent = task.rows < _YOUNG_ROWS and self._total > BUDGET_BYTES / 2  # a first fit may double a model
+        n_bytes = n_rows * max(bytes_per_row(rows), 100 * len(task.latest.values))
+        task.fed[1] += n_bytes
+        is_urgent = (
+            task.rows < _YOUNG_ROWS and self._total > BUDGET_BYTES / 2
+        )  # a first fit may double a model
         task.weighing_credit += seconds * _SHARE_OF_TIME * (10 if is_urgent else 1)
-        before, since = task.fed
+        before, since, weighed, growth = task.fed
         is_due = (
             since >= max(min(before, _LONGEST_GAP), _FIRST_WEIGHING) or task.weighing_credit > _LEAST_CREDIT
         )
         if is_due or (not task.weight and task.rows > 8):
             began = time.perf_counter()
-            weight, task.fed = _weigh(task), [before + since, 0]
+            weight = _weigh(task)
+            task.fed = [before + since, 0, weight, min(max(weight - weighed, 0) / max(since, 1), 1)]
             task.weighing_credit = began - time.perf_counter()
         elif not task.weight:  # a model's first few small rows make no difference
             weight = self._young_weight = self._young_weight or _weigh(task)
-        else:
-            return
+        else:  # it is taken to grow as it last did
+            weight = task.weight + int(growth * n_bytes)
         self._total += weight - task.weight
         task.weight = weight
 

@@ -135,18 +135,6 @@ class Monitor:
         by_arrival = clocks.by_arrival and (work.live or not any(each.times for each in heard))
         has_arrivals = work.live or len(items) == 1  # a source that trickles is about to prove live
         rows: list[tuple[int, Any, float, int]] = []
-        for key, positions, times, numbers in heard:
-            if by_arrival and has_arrivals:
-                times = [items[p][3] for p in positions] if is_messages else [work.time] * len(positions)
-            names: Iterable[Name] = itertools.repeat((key, None))
-            if key is None and is_messages and not own_decoder:
-                names = [
-                    (None, None if payloads.is_structured(items[p][1]) else items[p][0]) for p in positions
-                ]
-            elif times and len(heard) == 1 and self.senders.keys() <= {(key, None)} and not is_messages:
-                self._hear_alone((key, None), positions, times, numbers, work)
-                return
-            rows += zip(positions, names, times or itertools.repeat(math.nan), numbers)
         if is_messages and not own_decoder:
             rows += [
                 (position, said, message[3], 0)
@@ -154,20 +142,29 @@ class Monitor:
                 if len(message[1]) <= payloads.MAX_AVAILABILITY_BYTES
                 and (said := payloads.availability(message[0], message[1]))
             ]
+        for key, positions, times, numbers, has_bare_values in heard:
+            if by_arrival and has_arrivals:
+                times = [items[p][3] for p in positions] if is_messages else [work.time] * len(positions)
+            names: Iterable[Name] = itertools.repeat((key, None))
+            if key is None and has_bare_values:
+                names = [
+                    (None, None if payloads.is_structured(items[p][1]) else items[p][0]) for p in positions
+                ]
+            elif times and len(heard) == 1 and not rows and self.senders.keys() <= {(key, None)}:
+                self._hear_alone((key, None), positions, times, numbers, work)
+                return
+            rows += zip(positions, names, times or itertools.repeat(math.nan), numbers)
         rows.sort(key=itemgetter(0))
         for start in range(0, len(rows), 500):
             for self._position, name, time, row in rows[start : start + 500]:
                 if type(name) is payloads.Availability:
                     self._hear_availability(name, time, work)
                 elif (sender := self.senders.get(name) or self._admit(name, work)) is not None:
-                    if is_messages and sender.topic != items[self._position][0]:
-                        sender.topic = items[self._position][0]
-                        self._index(sender)
                     self._hear(sender, time, row, work)
             yield
 
     def _hear_alone(self, name: Name, positions: Any, times: list[float], numbers: Any, work: Work) -> None:
-        """With no one else to judge, a long frame's ordinary rows need no more than counting."""
+        """With no one else to judge, ordinary rows need no more than counting."""
         sender, clocks, index = self.senders.get(name) or self._admit(name, work), self.clocks, 0
         assert sender is not None
         while index < len(times):
@@ -178,7 +175,12 @@ class Monitor:
                 start, index = index, sender.rhythm.hear_ordinary(times, index)
                 if index > start:
                     sender.seen = clocks.n_rows = clocks.n_rows + index - start
-                    clocks.now, sender.row = times[index - 1], numbers[index - 1]
+                    clocks.now, sender.row, self._position = (
+                        times[index - 1],
+                        numbers[index - 1],
+                        positions[index - 1],
+                    )
+                    self._note_origin(sender, work)
                     self._arm(sender)
 
     def _choose_clock(self, work: Work, heard: list[Heard]) -> None:
@@ -215,7 +217,7 @@ class Monitor:
     def _hear(self, sender: Sender, time: float, row: int, work: Work) -> None:
         clocks, name = self.clocks, sender.name
         self.changed.add(name)
-        sender.arrived = work.items[self._position][3] if work.kind == "messages" else work.time
+        self._note_origin(sender, work)
         if time != time:  # it has no time, but it is alive
             if sender.told is not None or sender.offline_at < math.inf:
                 self._end_silence(sender, sender.arrived if clocks.by_arrival else clocks.now, row)
@@ -258,6 +260,15 @@ class Monitor:
         sender.row = row
         if not clocks.by_arrival and (time > self._next_due or clocks.n_rows >= self._next_turn):
             self._judge_by_data(time)
+
+    def _note_origin(self, sender: Sender, work: Work) -> None:
+        if work.kind != "messages":
+            sender.arrived = work.time
+            return
+        topic, _, _, sender.arrived = work.items[self._position]
+        if topic != sender.topic:
+            sender.topic = topic
+            self._index(sender)
 
     def _take(self, sender: Sender, time: float, row: int) -> None:
         if sender.told is not None or sender.offline_at < math.inf:

@@ -91,7 +91,7 @@ class Task:
     settings
         The revision of the settings that it last ran with, their hidden fields and their clock.
     weight, fed
-        The bytes that it takes in memory, and those of input that it had had by then and has had since.
+        The bytes that it takes in memory, and what `MemoryBudget` notes of its input and its growth.
     """
 
     def __init__(self, config: Config, key: Hashable, model: Any) -> None:
@@ -104,7 +104,7 @@ class Task:
         self.latest, self.arrivals, self.corrections = LatestValues(), Arrivals(), Corrections()
         self.limits: list[str] = []
         self.settings = config.revision, tuple(config.hidden), config.clock
-        self.weight, self.fed = 0, [0, 0]
+        self.weight, self.fed = 0, [0.0] * 4
         self.weighing_credit = 0.0
         self._stamps: list[float] = []
         self._names: dict[int, str] = {}
@@ -174,7 +174,7 @@ class Task:
             numbers: Sequence[int] = range(first_row, self.rows)
             if len(numbers) < len(positions):
                 numbers = np.maximum(first_row - 1 + np.cumsum(labels != REJECTED), 0).tolist()
-            result.heard.append(Heard(self.key, positions, share.given, numbers))
+            result.heard.append(Heard(self.key, positions, share.given, numbers, bool(share.updates)))
         result.new_keys += first_row == 0 < self.rows
         if self.config.states and positions and ((self.cluster, self.drifts) != before or first_row == 0):
             result.states.append(self.state())

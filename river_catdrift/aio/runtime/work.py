@@ -142,6 +142,7 @@ class Heard(NamedTuple):
     positions: Sequence[int]
     times: list[float] | None
     rows: Sequence[int]
+    has_bare_values: bool
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ import copy
 import threading
 import time
 from collections import deque
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from typing import Any
 
 from ...io import Columns, Messages, Rows
@@ -74,8 +74,15 @@ class Mailbox:
         self._add(item)
         self._wait_for_room()
 
-    def offer(self, message: Message) -> None:
-        """Add a message from a connection's thread, which must go on to answer the broker. It may wait on disk."""
+    def offer(self, message: Message, is_needed: Callable[[], bool] = bool) -> None:
+        """Add a message from a connection's thread, which must go on to answer the broker.
+
+        If there is no room within a second, or the thread `is_needed` sooner, the message waits on disk.
+        """
+        for _ in range(100) if self.is_full() and not self._spool.n_messages else ():
+            self._emptied.clear()
+            if not self.is_full() or is_needed() or self._emptied.wait(0.01):
+                break
         if not (self._spool.n_messages or self.is_full()):
             self._add(message)
         elif self._spool.add(message):
