@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import numbers
 import pickle
 from collections.abc import Callable, Hashable, Mapping
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from river import base, compose
 
 from ...base import Clusterer, Detector, Model
+from ...cluster import KModes
 from ...cluster.catstream import CatStream, CatStreamView
 from ...compose.extras import accepted
 from ...compose.parts import parts
@@ -59,11 +61,14 @@ def check_model(model: object) -> None:
 
 
 def warm_up(model: object) -> None:
-    """Load the default method's compiled code. That takes long enough for someone to kill the process."""
-    if any(isinstance(part, CatStreamView) for part in parts(model)):
-        spare = CatStream()
-        for row in range(400):
-            spare.learn_one({"state": "ab"[row // 300], "level": row % 7 / 3}, t=row)
+    """Load the compiled code that a model needs. That takes long enough for someone to kill the process."""
+    rows = [{"state": "ab"[row // 300], "level": row % 7 / 3} for row in range(400)]
+    for part in parts(model):
+        if isinstance(part, Model) and isinstance(part._engine, CodedEngine):
+            spare = CatStream() if isinstance(part, CatStreamView) else KModes(2, window_size=100)
+            spare.learn_many(rows[:200])
+            for row in rows[200:]:
+                spare.learn_one(row)
 
 
 def _last_step(model: object) -> object:
@@ -96,13 +101,19 @@ class Adapter:
     def become(self, other: Any) -> None:
         """Take on the state of a twin. The user may hold the model, or any of its steps, so these stay in place."""
         own, theirs = list(parts(self.model)), list(parts(other))
-        is_alike = list(map(type, own)) == list(map(type, theirs))
-        for part, twin in zip(own, theirs) if is_alike else [(self.model, other)]:
-            steps = {
-                name: value for name, value in vars(part).items() if is_alike and _holds_steps(value, own)
-            }
+        pairs = (
+            list(zip(own, theirs))
+            if list(map(type, own)) == list(map(type, theirs))
+            else [(self.model, other)]
+        )
+        for part, twin in pairs:
+            fields = vars(twin)
+            if (
+                len(list(parts(twin))) > 1
+            ):  # wherever it refers to a step of the twin's, it must refer to ours
+                fields = copy.deepcopy(fields, {id(each): ours for ours, each in pairs})
             vars(part).clear()
-            vars(part).update(vars(twin) | steps)
+            vars(part).update(fields)
         self.ours = [part for part in parts(self.model) if isinstance(part, Model)]
 
     def predict(self, x: Any) -> int:
@@ -237,8 +248,3 @@ class Adapter:
             self.become(twin.model)
             if self._redo:
                 self.drop_backup()
-
-
-def _holds_steps(value: object, steps: list[object]) -> bool:
-    inner = value.values() if isinstance(value, dict) else [value]
-    return any(each is step for each in inner if isinstance(each, base.Base) for step in steps)

@@ -7,6 +7,7 @@ import dataclasses
 import math
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -18,8 +19,10 @@ from ...io.payloads import BINARY
 from ...io.store import RECENT_EVENTS, Store
 from ..config import Config, log
 from ..executors.local import Executor, LocalExecutor
+from ..sources.messages import RECEIPTS_KEPT, Receipt
 from ..waiting import in_thread, in_turns, outlasting
 from .adapter import warm_up
+from .collector import ShortCollections
 from .commands import Command
 from .format1 import migrate_monitor
 from .handover import Unmatched
@@ -33,6 +36,7 @@ from .work import KeyState, Outage, Result, Work, moment
 MAX_JOURNAL_BYTES = 256 << 20
 MAX_KEYS = 1_000_000
 KEPT_TYPES = ("drift", "recovered", "silent", "rejected", "limit", "undelivered", "accepted")
+_MANY_KEYS = 500
 _OUTAGES_KEPT = 16
 _ROWS_WITHOUT_TIME = 50
 _SINGLE_ROW_KEYS = 10_000
@@ -82,8 +86,8 @@ class Coordinator:
         The keys' states that have changed, for the sinks.
     unsynced_since
         When the oldest entry was written that a power cut could still undo.
-    unacknowledged
-        The packet id, topic and payload of messages that the last run journalled, and never acknowledged.
+    receipts
+        The last run's messages that we would know for certain if the broker sent them again.
     """
 
     def __init__(
@@ -121,12 +125,13 @@ class Coordinator:
         self.sound = False
         self.states: list[KeyState] = []
         self.unsynced_since = math.inf
-        self.unacknowledged: list[tuple[int, str, bytes]] = []
+        self.receipts: deque[Receipt] = deque(maxlen=RECEIPTS_KEPT)
         self._saved_past = dataclasses.replace(self._past)
         self._is_resumed = self._is_timed = False
         self._is_rekeyed = self._settings is not None and self._settings.is_rekeyed
         self._recent: list[Event] = []
         self._binary_topics: set[str | None] = set()
+        self._collections: ShortCollections | None = None
         self._unmatched: Unmatched | None = None
         self._stored_since_count = MAX_KEYS
         self._busy, self._saving_took, self._saved_bytes, self._saved_at = 0.0, 0.0, 0, time.monotonic()
@@ -149,8 +154,10 @@ class Coordinator:
         if settings is not None and settings.earlier is None:
             settings.save()
         for seq, work in self.journal.entries():
-            if seq > self.progress.acknowledged:
-                self.unacknowledged += work.receipts()
+            if seq > self.progress.acknowledged or work.are_ids_unique:
+                self.receipts += work.receipts()
+            elif work.packet_ids:
+                self.receipts.clear()
             if seq <= self.progress.seq:
                 await self._apply(seq, work)
         for seq, work in self.journal.unfinished(self.progress.seq, lambda: warm_up(self.config.blank)):
@@ -244,6 +251,8 @@ class Coordinator:
         return result
 
     async def _apply(self, seq: int, work: Work) -> Result:
+        if self._collections is None and max(self._past.n_keys, len(self.monitor.senders)) > _MANY_KEYS:
+            self._collections = ShortCollections()
         result = await self.executor.apply(work, seq)
         if work.kind == "rejected":
             row = self.progress.rows if self.config.key is None else 0
@@ -414,6 +423,9 @@ class Coordinator:
                 if self._unmatched is not None and not self._busy:
                     self._unmatched.tell(time.time(), is_last=True)
         finally:
+            if self._collections is not None:
+                self._collections.close()
+                self._collections = None
             self.store.close()
             await self.executor.close()
 

@@ -66,6 +66,8 @@ class Sender:
         Its latest row's number among all the feed's rows, and how many of those lie between two of its own.
     skew, skew_before
         How far its last two times were ahead of another sender's just before.
+    followers
+        The last few senders whose rows came right after one of its own.
     """
 
     key: Hashable
@@ -84,6 +86,7 @@ class Sender:
     turn: float = 1.0
     skew: float = 0.0
     skew_before: float = 0.0
+    followers: tuple[Name, ...] = ()
 
     @property
     def name(self) -> Name:

@@ -38,17 +38,18 @@ from ...io.store import Snapshot, from_blob, to_blob
 from ..config import Config
 from .adapter import Adapter, Outcome
 from .arrivals import Arrivals
-from .batches import take
+from .batches import n_columns, take
 from .commands import Command
 from .corrections import Corrections
 from .fields import covers
 from .format1 import migrate_task
 from .latest import LatestValues, Update
-from .settings import adopt_arguments
+from .settings import adopt_settings
 from .work import REJECTED, Heard, KeyState, Result, Work, moment
 
 _STAMPS_HELD = 64
 _CELLS_PER_STEP = 100_000
+_WIDE = 100  # attributes
 _SETTLING_ROWS = 600  # after which a change has become the model's new normal
 _REQUIRED = ("rows", "drifts", "cluster", "warm", "heard", "latest", "arrivals")
 _STORED = (*_REQUIRED, "corrections", "limits", "settings", "weight", "fed")
@@ -90,7 +91,7 @@ class Task:
     settings
         The revision of the settings that it last ran with, their hidden fields and their clock.
     weight, fed
-        The bytes that it takes in memory, and those of input that it had had by then and has had since.
+        The bytes that it takes in memory, and what `MemoryBudget` notes of its input and its growth.
     """
 
     def __init__(self, config: Config, key: Hashable, model: Any) -> None:
@@ -104,7 +105,8 @@ class Task:
         self.latest, self.arrivals, self.corrections = LatestValues(), Arrivals(), Corrections()
         self.limits: list[str] = []
         self.settings = config.revision, tuple(config.hidden), config.clock
-        self.weight, self.fed = 0, [0, 0]
+        self.weight, self.fed = 0, [0.0] * 4
+        self.weighing_credit = 0.0
         self._stamps: list[float] = []
         self._labels: list[int] = []
         self._names: dict[int, str] = {}
@@ -130,7 +132,7 @@ class Task:
     def _follow_settings(self) -> None:
         """A column that comes or goes with the settings is no change in the stream, and nor is another clock."""
         config, (_, hidden, clock) = self.config, self.settings
-        adopt_arguments(self.adapter.model, config.blank)
+        adopt_settings(self.adapter.model, config)
         changed = [*config.hidden.symmetric_difference(hidden), *[None] * (clock != config.clock)]
         self.corrections.settling |= dict.fromkeys(changed, self.rows + _SETTLING_ROWS)
         self.latest.keep(lambda topic: not covers(config.hidden, topic))
@@ -148,14 +150,18 @@ class Task:
             self._stamps, self._labels = [], []
             self.adapter.drop_backup()
 
-    def learn(self, share: Share, work: Work, result: Result, *, is_guarded: bool) -> Iterator[None]:
-        """Learn the key's share of some work, in steps. `result.labels` gets its labels."""
+    def learn(self, share: Share, work: Work, result: Result, *, is_guarded: bool) -> Iterator[bool]:
+        """Learn the key's share of some work, in steps. `result.labels` gets its labels.
+
+        Before each step it yields whether that may be long, as the refit of a wide model is.
+        """
         self.heard, before, first_row = work.time, self._standing(), self.rows
         positions, updates = share.positions, deque(share.updates)
         given, times = self._times(share, work) if positions else (None, None)
         result.labels = labels = np.empty(len(positions), np.int64)
         start = 0
         while start < len(positions):
+            yield max(len(self.latest.values), n_columns(share.rows, start)) > _WIDE
             span = slice(start, start + self._step_size(share, start))
             batch = share.rows if span.stop - start >= len(positions) else take(share.rows, span)
             if share.updates:
@@ -164,14 +170,13 @@ class Task:
             outcome = self.adapter.learn(batch, given and given[span], on_reject, is_guarded=is_guarded)
             self._report(outcome, batch, positions[span], times and times[span], share, work, result)
             labels[span], start = outcome.labels, span.stop
-            yield
         for update in updates:
             self._update(update, work)
         if positions and (share.given or work.live or work.kind == "messages" or len(positions) == 1):
             numbers: Sequence[int] = range(first_row, self.rows)
             if len(numbers) < len(positions):
                 numbers = np.maximum(first_row - 1 + np.cumsum(labels != REJECTED), 0).tolist()
-            result.heard.append(Heard(self.key, positions, share.given, numbers))
+            result.heard.append(Heard(self.key, positions, share.given, numbers, bool(share.updates)))
         result.new_keys += first_row == 0 < self.rows
         if self.config.states and positions and (self._standing() != before or first_row == 0):
             result.states.append(self.state())
@@ -189,7 +194,7 @@ class Task:
     def _step_size(self, share: Share, start: int) -> int:
         if not isinstance(share.rows, list):
             return len(share.positions)
-        width = MAX_TOPICS if share.updates else len(share.rows[start])
+        width = MAX_TOPICS if share.updates else n_columns(share.rows, start)
         return max(_CELLS_PER_STEP // max(width, 1), 32)
 
     def _times(self, share: Share, work: Work) -> tuple[list[float] | None, list[float] | None]:
