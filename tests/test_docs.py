@@ -47,7 +47,9 @@ def test_links(page):
 
 
 def test_importing_loads_no_extras(tmp_path):
-    script = "import sys; from river_catdrift import *; print(*sys.modules)"
-    assert not {"aiomqtt", "paho", "plotly", "dask", "distributed"} & set(
+    script = (
+        "import sys; from river_catdrift import *; from river_catdrift import outlets; print(*sys.modules)"
+    )
+    assert not {"aiomqtt", "paho", "plotly", "dask", "distributed", "apprise", "prometheus_client"} & set(
         run("-c", script, folder=tmp_path).split()
     )

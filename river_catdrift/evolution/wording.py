@@ -20,10 +20,10 @@ def condition(attribute: Hashable, value: object) -> str:
     return f"{short(attribute)}{' ' if isinstance(value, Interval) else '='}{short(value)}"
 
 
-def short(value: object) -> str:
+def short(value: object, longest: int = _LONGEST_VALUE) -> str:
     # Control characters would reach a terminal or a log as commands.
-    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value)[: _LONGEST_VALUE + 1])
-    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."
+    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value)[: longest + 1])
+    return text if len(text) <= longest else text[: longest - 3] + "..."
 
 
 def figures(*numbers: float) -> list[str]:

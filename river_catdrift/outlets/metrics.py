@@ -53,7 +53,7 @@ class Metrics:
         yield family(
             gauge, "undelivered_events", "Events that some sink has yet to take.", vitals.undelivered
         )
-        yield family(gauge, "keys", "Keys that have a model.", len(standings))
+        yield family(gauge, "keys", "Keys that the live page lists.", len(standings))
         severities = Counter({"high": 0, "medium": 0})
         severities.update(change.drift.severity for each in standings for change in each.open)
         yield family(gauge, "open_incidents", "Drifts that are not over yet.", severities, "severity")

@@ -6,9 +6,9 @@ import asyncio
 import contextlib
 import dataclasses
 import datetime as dt
-import functools
 import math
 import os
+import sqlite3
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -19,6 +19,7 @@ from ..aio import KeyState, Sink
 from ..aio.config import log
 from ..aio.sinks.sink import identified
 from ..aio.waiting import in_thread, outlasting
+from ..core.errors import StateError
 from ..evolution import Event
 from ..evolution.wording import short
 from ..evolution.zones import in_zone
@@ -140,14 +141,19 @@ class Notify(Sink):
     def _alert(self, event: Event, states: Mapping[Hashable, str]) -> tuple[str, Alert, list[str]]:
         topic = getattr(event, "topic", None)
         key = event.key if topic is None else topic
-        device = self._names.of(key, "") or ("The feed" if key is None else _whole(key))
+        device = self._names.of(key, "") or ("The feed" if key is None else short(key, 200))
         alert = alert_of(in_zone(event, self._zone), device, "" if topic else states.get(event.key, ""))
         return identified(event.to_dict())["id"], alert, self._routes.of(key, self._default)
 
     async def _stored(self, method: Callable[..., T], *arguments: Any) -> T:
         """Call the queue without waiting for its disk in the event loop."""
         async with self._turn:
-            return await outlasting(in_thread(method, *arguments))
+            try:
+                return await outlasting(in_thread(method, *arguments))
+            except sqlite3.Error as error:
+                raise StateError(
+                    f"can't keep alerts in {self._folder or 'a temporary file'}: {error}"
+                ) from error
 
     async def _serve(self, line: _Line) -> None:
         while not self._is_closing:
@@ -164,8 +170,8 @@ class Notify(Sink):
         line.trying_since = min(line.trying_since, time.monotonic())
         try:
             alerts, n_older, last = await self._stored(self._queue.waiting, line.name)
-            deliver = functools.partial(_deliver, line.receiver, alerts, n_older)
-            if (failure := await in_thread(deliver) if alerts else None) is None and alerts:
+            failure = await in_thread(_deliver, line.receiver, alerts, n_older) if alerts else None
+            if alerts and failure is None:
                 await self._stored(self._queue.done, line.name, last)
         except Exception as error:  # whose text may quote the URL
             failure = f"sending raised {type(error).__name__}"
@@ -199,9 +205,3 @@ class Notify(Sink):
 
 def _deliver(receiver: Receiver, alerts: list[Alert], n_older: int) -> str | None:
     return receiver.send(message_of(alerts, n_older, receiver.room))
-
-
-def _whole(key: Hashable) -> str:
-    """A key with its control characters spelled out. Of a long one the end says most."""
-    text = str(key)
-    return short(text) if len(text) <= 60 else f"{short(text[:-60])}{short(text[-60:])}"

@@ -13,7 +13,7 @@ STORM_QUIET, STORM_LONGEST = 3.0, 60.0  # the same in the minute after a storm's
 STRAGGLERS = 300.0  # seconds for which further silences of an incident that has been told are gathered
 STORM = 4  # alerts in one message
 MESSAGES_A_MINUTE = 6
-_LONGEST_RETRY = 60.0
+_LONGEST_RETRY = 30.0
 
 
 class Pacing:

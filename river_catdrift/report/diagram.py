@@ -69,24 +69,34 @@ def _arrow_traces(arrows: Sequence[Arrow]) -> list[dict[str, Any]]:
             | {"line": {"color": colour, "width": width}, "hoverinfo": "skip"}
             | {"marker": head | {"color": colour, "opacity": 1, "line": {"width": 0}}}
         )
-    # A circle has room for the words of one arrow, its main one. The others show theirs on hovering.
-    labelled = [arrow for arrow in arrows if arrow.label]
-    main = {(a.target.x, a.target.y): a for a in labelled if a.nearest}.values()
-    is_main = [any(arrow is each for each in main) for arrow in labelled]
-    places = [_route(a)[-1] if flag else _middle(a) for a, flag in zip(labelled, is_main)]
-    weights = {
-        "x": [x - 6 * flag for (x, _), flag in zip(places, is_main)],
-        "y": [y - 3 for _, y in places],
+    return [*traces, _weights([arrow for arrow in arrows if arrow.label])]
+
+
+def _weights(arrows: Sequence[Arrow]) -> dict[str, Any]:
+    """A main arrow's words stand at its tip, and another's in the gutter. Those without room show on hovering."""
+    arrows = sorted(arrows, key=lambda arrow: not arrow.nearest)
+    taken: dict[float, list[float]] = defaultdict(list)  # the heights of the words before each column
+    places, texts = [], []
+    for arrow in arrows:
+        x, y = _route(arrow)[-1] if arrow.nearest else _middle(arrow)
+        places.append((x - 8 - _width(arrow.label) / 2 if arrow.nearest else x, y := y - 9))
+        is_free = all(abs(y - other) > LINE_HEIGHT for other in taken[arrow.target.x])
+        is_shown = is_free and (arrow.nearest or _width(arrow.label) <= _GUTTER)
+        taken[arrow.target.x] += [y] * is_shown
+        texts.append(arrow.label * is_shown)
+    return {
+        "x": [round(x, 1) for x, _ in places],
+        "y": [y for _, y in places],
         "mode": "text",
-        "text": [arrow.label * flag for arrow, flag in zip(labelled, is_main)],
-        "textposition": "top left",
-        "textfont": {"size": _FONT_SIZE, "shadow": "auto"},
+        "text": texts,
+        "textfont": {
+            "size": _FONT_SIZE,
+            "color": [INK if a.nearest else FAINT for a in arrows],
+            "shadow": "auto",
+        },
         "hoverinfo": "text",
-        "hovertext": [
-            f"cluster {a.source.cluster} to cluster {a.target.cluster}: {a.label}" for a in labelled
-        ],
+        "hovertext": [f"cluster {a.source.cluster} to cluster {a.target.cluster}: {a.label}" for a in arrows],
     }
-    return [*traces, weights]
 
 
 def _middle(arrow: Arrow) -> tuple[float, float]:

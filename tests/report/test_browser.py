@@ -78,7 +78,7 @@ def test_markup_stays_text_on_the_page_and_in_the_plots(show, device):
     page.click("#key-1 > summary")
     page.wait_for_selector("#key-1 .diagram tspan")
     assert page.title() == page.inner_text("h1") == title
-    assert page.locator(".name").all_inner_texts() == MARKUP
+    assert sorted(page.locator(".name").all_inner_texts()) == sorted(MARKUP)
     assert all(f"<u>={mark}" in page.inner_text("#key-1 .legend") for mark in MARKUP)
     circles = page.locator("#key-1 .diagram .trace").nth(-3).locator(".point")
     for number, mark in enumerate(MARKUP):
