@@ -19,8 +19,13 @@ class Receiver:
         apprise = import_extra("apprise", "notify")
         logger = logging.getLogger("apprise")
         logger.propagate, logger.disabled = False, True  # while it may quote a URL that it can't read
+        # Under a time limit of its own, Apprise sends from a thread that keeps the process from ending.
         asset = apprise.AppriseAsset(
-            app_id="catdrift", app_desc="catdrift", async_mode=False, interpret_emojis=False
+            app_id="catdrift",
+            app_desc="catdrift",
+            async_mode=False,
+            interpret_emojis=False,
+            service_timeout=0,
         )
         try:
             service = apprise.Apprise.instantiate(url, asset) or apprise.Apprise.instantiate(

@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import socket
 
 import pytest
 
@@ -36,13 +37,17 @@ def test_one_file_makes_a_monitor(broker, hook, listen, catdrift, tmp_path):
         ignore = ["leak"]
         home-assistant = false
     """)
-    environment = os.environ | {"CATDRIFT_NOTIFY": f"json://{hook.address}/{SECRET}", "TZ": "Asia/Tokyo"}
+    deaf = socket.create_server(("127.0.0.1", 0))  # a receiver that never answers must not delay the end
+    urls = f"json://{hook.address}/{SECRET} json://127.0.0.1:{deaf.getsockname()[1]}/{SECRET}?rto=600"
+    environment = os.environ | {"CATDRIFT_NOTIFY": urls, "TZ": "Asia/Tokyo"}
     service = catdrift("run", "--config", tmp_path / "catdrift.toml", env=environment).subscribed()
     keys = ["z/a/test", "z/0x54"]
     broker.publish((key, json.dumps({"leak": n == 300, "on": 1})) for n in range(301) for key in keys)
     wait_until(lambda: hook.messages)
     pages = [fetch(f"http://127.0.0.1:{port}/{path}")[1] for path in ("", "?key=z/0x54", "metrics", "health")]
     assert service.end(signal.SIGTERM) == 0, service.errors
+    deaf.close()
+    assert "receiver 2 (JSON) is still owed 1 alert" in service.errors
     assert (hook.messages[0]["title"], hook.messages[0]["path"]) == ("Sink: leak changed", f"/{SECRET}")
     assert " JST" in hook.messages[0]["message"] and "<h1>Sink</h1>" in pages[1]
     assert {json.loads(text)["device"]["name"] for _, text in heard if text} == {"Sink"}
