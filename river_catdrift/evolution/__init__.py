@@ -26,6 +26,7 @@ from .events import (
 )
 from .findings import Finding
 from .lineage import Lineage, Period, Window
+from .plots import Plot
 
 __all__ = [
     "Accepted",
@@ -48,6 +49,7 @@ __all__ = [
     "Named",
     "Outlier",
     "Period",
+    "Plot",
     "Recovered",
     "Rejected",
     "Returned",

@@ -14,6 +14,7 @@ from ....core.counts import Floats
 from ..parameters import (
     BOUNDED,
     BOUNDED_TRIES,
+    BURST_ROWS,
     CAUTION,
     CYCLE_FLOOR,
     FEWEST_DEGREES,
@@ -25,16 +26,19 @@ from ..parameters import (
     INDEPENDENT,
     MARGIN,
     MEAN_MARGIN,
+    PLAIN_DEGREES,
     ROW_CAUTION,
     RUN_MARGIN,
     SELDOM,
     SPELL_CAUTION,
+    STICKY_VARIANCE,
     SUPPORT,
     UNSEEN_BURSTS,
     UNSEEN_RUNS,
     WIDEST_MARGIN,
 )
 from .chance import (
+    HEAVY,
     TINY,
     expected_record,
     margin,
@@ -91,8 +95,10 @@ def window_news(
     is_rare = signal.degrees < NEVER and min(before, 1 - before) * TICK < 1 and width <= 4 * TICK
     excess = max(excess, bar * UNSEEN_BURSTS / (n_events + 4) * is_rare)
     if signal.role in (VALUE, ODD):
-        excess = max(excess, 2 * bar * min(signal.stickiness, width))
-    wary = student_bar(bar, signal.degrees * max(n_seen, FEWEST_WINDOWS))
+        excess = max(excess, STICKY_VARIANCE * bar * min(signal.stickiness, width))
+    # Where long windows have been many, and none has shown a swing, the variance follows from the single rows.
+    is_plain = swing <= INDEPENDENT and width > BURST_ROWS and n_seen >= FEWEST_WINDOWS
+    wary = student_bar(bar, max(signal.degrees, PLAIN_DEGREES * is_plain) * max(n_seen, FEWEST_WINDOWS))
     news = plain / (skewed_bar(signal, wary, move, n_before, float(width)) + excess)
     # In a cycle, and among steps, rows make up for each other, and windows vary less than independent ones.
     is_even = signal.role == TREND or (not signal.is_flag and own < variance / width / 2)
@@ -104,6 +110,10 @@ def window_news(
     if known >= length and (is_dependent or not signal.is_flag):
         n_tries = min(2 * n_seen, n_events, max(n_before / swing, FEWEST_DEGREES))
         record = record_of(table, s, length, before, move)
+        for shorter in range(
+            length * (signal.role == TREND)
+        ):  # what it has risen in fewer rows, it can in more
+            record = max(record, record_of(table, s, shorter, before, move) / (1 << length - shorter))
         news = _by_record(
             news,
             move,
@@ -112,10 +122,12 @@ def window_news(
             n_tries,
             bar,
             is_dependent,
+            is_dependent,  # means of independent rows are normal
             WIDEST_MARGIN if signal.is_flag or signal.role == TREND else MEAN_MARGIN,
         )
     if signal.role in (VALUE, CHANGED, ODD) and min(before, 1 - before) < SELDOM:
-        news /= SPELL_CAUTION if is_dependent or signal.stickiness else 1.0
+        is_bursty = is_dependent or signal.stickiness or (width <= BURST_ROWS and signal.degrees < NEVER)
+        news /= SPELL_CAUTION if is_bursty else 1.0
     return news / (ROW_CAUTION if signal.role == TREND else 1.0)
 
 
@@ -153,6 +165,7 @@ def mix_news(
             )[0]
             / bar
         )
+    inflation = max(inflation, 1 + STICKY_VARIANCE * min(signals[first].stickiness, width))
     ninth = 2 / (9 * max(freedom, 1))
     return g / (inflation * max(freedom, 1) * (1 - ninth + math.sqrt(bar * ninth)) ** 3)
 
@@ -166,11 +179,12 @@ def _by_record(
     n_tries: float,
     bar: float,
     is_dependent: bool,
+    may_be_bounded: bool,
     widest: float,
 ) -> float:
     """`news` goes by the variance. Mend it for tails that are heavier than normal, or that end at a bound."""
     expected = expected_record(n_tries)
-    if record < BOUNDED * expected * spread and n_tries >= BOUNDED_TRIES:
+    if record < BOUNDED * expected * spread and n_tries >= BOUNDED_TRIES and may_be_bounded:
         reach = max(record, spread / 2) * math.sqrt(student_bar(bar, n_tries)) / expected
         news = max(news, (move / reach) ** 2)
     return min(
@@ -240,8 +254,14 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
         max(degrees, 1.0),
         bar,
         swing > INDEPENDENT,
+        True,
         WIDEST_MARGIN * (1 + (swing <= INDEPENDENT)),
     )
+    farthest = max(signal.high - mean, mean - signal.low) / spread
+    if signal.role != STEP and swing <= INDEPENDENT and farthest > HEAVY * expected_record(degrees):
+        # The records of a heavy tail grow as a power of the number of rows.
+        growth = math.exp((surprise / math.log(degrees) - 1) * math.log(farthest))
+        news = min(news, (move / record / min(growth, 2 * WIDEST_MARGIN)) ** 2)
     # One more step of the usual size is no news.
     usual_step = math.sqrt(signal.steps / max(signal.count, 1.0)) * (signal.role != STEP)
     return min(news, (move / max(signal.least, record + 2 * usual_step)) ** 2)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....core.tokens import MISSING, as_floats
+from ....core.tokens import MISSING, Tokens, as_floats
 from ....core.values import Interval
 from ....evolution import Finding
 from ....evolution.findings import What
@@ -72,7 +72,7 @@ def _finding(
         return figures(columns, c, move, (alarm.baseline[0], onset), after)  # only its speed is news
     if move.role == VALUE and signals[s]["first_row"] >= onset and found.before == 0:
         return replace(found, what="new value", before_rows=(columns.tracks[c].calm_from, onset))
-    if move.role in (SAME, CHANGED) and not _is_another_pace(found):
+    if found.what in ("stuck", "flapping") and not _is_another_pace(found):
         return None
     return (
         found if shows(start) or (alarm and alarm.how != BY_WINDOW and found.before != found.after) else None
@@ -81,7 +81,7 @@ def _finding(
 
 def _is_another_pace(found: Finding) -> bool:
     """Whether a value changes so much more or less often that it can be called flapping or stuck."""
-    low, high = sorted((found.before, found.after))
+    low, high = (found.after, found.before) if found.what == "stuck" else (found.before, found.after)
     return high * (1 - low) > _OTHER_PACE * low * (1 - high)
 
 
@@ -90,6 +90,14 @@ def _is_far_out(found: Finding) -> bool:
         return False
     low, high = found.usual.low, found.usual.high
     return max(found.latest - high, low - found.latest) > (high - low) / 4
+
+
+def measuring(kind: int, move: Move, latest: Tokens, *, in_ring: bool) -> tuple[int, int]:
+    """The role and key of the signal that gives a move's figures. `latest` are its column's values since."""
+    if move.role == SAME and kind == MANY and len(latest) and in_ring:  # name the value that repeats
+        values, counts = np.unique(latest, return_counts=True)
+        return VALUE, int(values[counts.argmax()])
+    return (CHANGED, 0) if move.role in (SAME, CHANGED) else (move.role, move.key)
 
 
 def figures(
@@ -101,16 +109,12 @@ def figures(
         before = before[0] + 1, before[1]
     in_ring = before[0] >= board.oldest
     latest = board.tokens(c, max(after[0], board.oldest), after[1])
-    latest, role = latest[latest != MISSING], move.role
+    latest = latest[latest != MISSING]
+    role, key = measuring(kind, move, latest, in_ring=in_ring)
     what: What = "share"
     value: Any = None
-    key = move.key
-    if role == SAME and kind == MANY and len(latest) and in_ring:  # name the value that repeats
-        values, counts = np.unique(latest, return_counts=True)
-        role, key = VALUE, int(values[counts.argmax()])
-    elif role in (SAME, CHANGED):
-        is_stuck = (role == SAME) == (move.direction > 0)
-        what, role, key = "stuck" if is_stuck else "flapping", CHANGED, 0
+    if role == CHANGED:
+        what = "stuck" if (move.role == SAME) == (move.direction > 0) else "flapping"
         value = columns.spell(c, int(latest[0])) if len(latest) > 1 and (latest == latest[0]).all() else None
     means = [0.0, 0.0]
     if (s := place_of(history.signals, role, key)) is not None:

@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 
 from ....core.state import stored
 from ....evolution import Finding
-from ..parameters import CLEAN_BREAK, LASTING, PATIENCE, SEPARATE, STEADY_ROWS, STICKIEST, SUPPORT
+from ..parameters import (
+    CLEAN_BREAK,
+    INDEPENDENT,
+    LASTING,
+    PATIENCE,
+    SEPARATE,
+    STEADY_ROWS,
+    STICKIEST,
+    SUPPORT,
+)
 from .alarms import Alarm
 from .chance import row_variance
 from .change import Move, Profile
@@ -30,7 +39,7 @@ _TOGETHER = 16  # rows within which two onsets are one
 
 
 @stored("incident")
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True, eq=False)
 class Incident:
     """`number` is None for one that only carries on an earlier change, and was not told."""
 
@@ -41,7 +50,8 @@ class Incident:
     calm_from: int  # the first row since the change before it
     may_be_of_mixture: bool  # the clusters were mingling
     is_gradual: bool = False
-    is_routine: bool = False
+    is_recurring: bool = False  # its regime comes regularly or frequently
+    is_routine: bool = False  # and so does the one that it has left
     usual_rows: float = math.inf  # the longest that it has lasted, if it is a brief routine
     patience: int = PATIENCE  # usual rows, at least, before it is over
     is_exceptional: bool = True  # if it is brief, it is kept out of what is usual
@@ -89,7 +99,7 @@ class Incident:
             self.next_check = max(self.next_check, min(n_rows + 3 * age + PATIENCE, self.onset + LASTING))
 
     def is_lasting(self, n_rows: int) -> bool:
-        return n_rows >= max(
+        return n_rows - 3 * (self.patience - PATIENCE) >= max(
             self.onset + LASTING, self.row + max(LASTING // 4, min(self.row - self.onset, LASTING))
         )
 
@@ -133,7 +143,9 @@ class Incident:
         ):
             return False
         moved = self.cover.saved(columns, {move.attribute for move in self.moves})
-        return bool(self._look_usual(columns, moved, end + n_back // 4).all())
+        # One that proved to be of another kind, such as a meter that had stood still, has nothing to go back to.
+        is_other = moved.columns["kind"] != board.all.columns["kind"][moved.sources]
+        return bool((self._look_usual(columns, moved, end + n_back // 4) | is_other).all())
 
     def _look_usual(self, columns: Columns, saved: Signals, start: int) -> NDArray[np.bool_]:
         """Whether each of some columns is as it was, in the rows since `start`."""
@@ -164,13 +176,14 @@ class Incident:
         else:
             learn(columns, saved.sources, self.onset)
 
-    def settle(self, columns: Columns, stop: int | None, *, is_learned: bool) -> None:
+    def settle(self, columns: Columns, stop: int | None, *, is_learned: bool) -> bool:
         """Make this, up to the row `stop`, the new normal.
 
-        A column moves to its new level if it has one, and else widens its range.
+        A column moves to its new level if it has one, and else widens its range. Returns whether the leading one
+        only did that, so that no alarm would tell of its way back.
         """
         board = columns.board
-        start = max(self.onset, min(self.row, (stop or board.n_rows) - LASTING // 2), board.oldest)
+        start = max(self.onset, min(self.row + 1, (stop or board.n_rows) - LASTING // 2), board.oldest)
         if self.is_of_mixture and not self.is_gradual:
             start = max(min(start, (3 * self.onset + self.row) // 4), board.oldest)
         saved = self.cover.lift(columns, self.onset, start)
@@ -183,11 +196,13 @@ class Incident:
             ]
             saved = saved.take(away)
             has_moved = self._have_new_levels(columns, saved, start)
-        learn(columns, saved.columns["source"][~has_moved].tolist(), self.onset)
+        learn(columns, widened := saved.columns["source"][~has_moved].tolist(), self.onset)
         if has_moved.any():
             some = restored(columns, saved.take(np.flatnonzero(has_moved).tolist()))
             move_to(some, board.trace(some, start), (stop or board.n_rows) - start, board.n_rows)
             board.put_back(some)
+        self.cover.keep([columns.name(c) for c in widened])
+        return columns.find(self.moves[0].attribute) in widened
 
     def _settle_apart(self, columns: Columns, saved: Signals, start: int) -> bool:
         """Deal with a column that has come back while others stay away, or that now holds another kind of value."""
@@ -211,4 +226,9 @@ class Incident:
         may_break = (roles != ODD) & ((roles != VALUE) | (usual == 0))
         is_clean_break = some.highest(may_break & (gaps > CLEAN_BREAK * spreads + 1e-6)) > 0
         is_away = (saved.columns["kind"] == CATEGORY) | ~self._look_usual(columns, saved, middle)
-        return is_away & (is_clean_break | (saved.longest_swings() <= STEADY_ROWS))  # type: ignore[no-any-return]
+        swings = saved.longest_swings()
+        if (swings <= INDEPENDENT).any():  # a faint change needs all of its rows to show
+            is_away |= (swings <= INDEPENDENT) & ~self._look_usual(
+                columns, saved, max(self.onset, board.oldest)
+            )
+        return is_away & (is_clean_break | (swings <= STEADY_ROWS))  # type: ignore[no-any-return]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import pairwise
+from operator import itemgetter
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from .layout import LEVEL, STEP, VALUE
 MAX_VISITS = 48
 _DAY, _WEEK, _PUNCTUAL = 86400, 7 * 86400, 5400  # seconds
 _GAPS = 3  # what came back soon after it was over must stay away this many times as long
-_NEAR = 0.6  # of the way that the stream has just come
+_NEAR, _NEAREST = 0.6, 6  # the distance and the number of the visits that get a closer look
 
 
 @stored("visit")
@@ -37,13 +39,25 @@ class Visit:
     is_brief: bool
 
 
+@stored("regime")
+@dataclass(frozen=True, slots=True)
+class Regime:
+    """A lasting visit that is still going on."""
+
+    first: int
+    onset: int
+    time: float | None
+    is_recurring: bool
+
+
+_FIRST = Regime(0, 0, None, False)
+
+
 @stored("past")
 class Past:
     def __init__(self) -> None:
         self.visits: list[Visit] = []
-        self.regimes: dict[
-            Hashable, tuple[int, int, float | None]
-        ] = {}  # each attribute's: its name, onset and time
+        self.regimes: dict[Hashable, Regime] = {}  # by attribute
 
     def recall(self, incident: Incident) -> None:
         """Give a new incident its regime, and say whether that is routine."""
@@ -55,17 +69,30 @@ class Past:
             and (gap := incident.onset - visits[-1].onset - visits[-1].n_rows) < LASTING
         ):
             incident.patience = max(min(_GAPS * gap, LASTING // 2), PATIENCE)
-        incident.is_routine = _is_routine(visits, incident.onset, incident.time)
+        incident.is_recurring = incident.is_routine = _is_routine(visits, incident.onset, incident.time)
+        # The end of a rare fault leads back to the same old regime each time, and still is no routine.
+        if not all(visit.is_brief for visit in visits):
+            incident.is_routine &= self.regimes.get(incident.moves[0].attribute, _FIRST).is_recurring
         if incident.is_routine and all(visit.is_brief for visit in visits):
             incident.usual_rows = max(visit.n_rows for visit in visits)
 
     def _first(self, incident: Incident, n_after: int) -> int:
         moves = incident.heading(clearest=True)
-        shares = {key: mean for key, mean in incident.after.items() if key[1] not in (LEVEL, STEP)}
+        if not moves:
+            return incident.onset
+        lasting = [
+            (_distance(visit, incident.after, moves), visit) for visit in self.visits if not visit.is_brief
+        ]
+        near = [
+            visit for distance, visit in sorted(lasting, key=itemgetter(0))[:_NEAREST] if distance <= _NEAR
+        ]
         misfits = [
-            (_misfit(visit, incident.after, shares, moves, n_after), visit.first)
-            for visit in self.visits
-            if moves
+            *zip(_misfits(near, incident.after, n_after), (visit.first for visit in near)),
+            *(
+                (SUPPORT, visit.first)
+                for visit in self.visits
+                if visit.is_brief and _went_alike(visit, moves)
+            ),
         ]
         misfit, first = min(misfits, default=(math.inf, 0))
         return first if misfit <= SUPPORT + math.log(len(incident.after) + 1) else incident.onset
@@ -80,29 +107,44 @@ class Past:
     def note_lasting(self, incident: Incident, attributes: list[Hashable]) -> None:
         """A lasting change ends a visit, and begins one. By now, it is better known which regime that is."""
         incident.first = self._first(incident, LASTING)
-        first, onset, time = self.regimes.get(incident.moves[0].attribute, (0, 0, None))
-        self._note(Visit(first, onset, time, incident.onset - onset, incident.before, False))
+        left = self.regimes.get(incident.moves[0].attribute, _FIRST)
+        self._note(
+            Visit(left.first, left.onset, left.time, incident.onset - left.onset, incident.before, False)
+        )
         self.regimes = {name: regime for name, regime in self.regimes.items() if name in attributes}
-        self.regimes |= dict.fromkeys(incident.cover.names, (incident.first, incident.onset, incident.time))
+        regime = Regime(incident.first, incident.onset, incident.time, incident.is_recurring)
+        self.regimes |= dict.fromkeys(incident.cover.names, regime)
+
+    def note_return(self, incident: Incident, end: int, time: float | None) -> None:
+        """What was taken to last has ended, so it was a brief visit."""
+        self.note_brief(incident, end - incident.onset)
+        self.regimes |= dict.fromkeys(incident.cover.names, Regime(0, end, time, False))
 
     def _note(self, visit: Visit) -> None:
         self.visits = [*self.visits, visit][-MAX_VISITS:]
 
 
-def _misfit(visit: Visit, after: Profile, shares: Profile, moves: Profile, n_after: int) -> float:
-    """The squared z of the share that differs most between a visit and an incident, if they are alike at all."""
-    if visit.is_brief:
-        earlier = {_family(key): move for key, move in visit.profile.items()}
-        ratios = [(key[1], move / earlier.get(_family(key), math.inf)) for key, move in moves.items()]
-        n_alike = sum(0 < ratio < (2 if role in (LEVEL, STEP) else math.inf) for role, ratio in ratios)
-        return SUPPORT if 3 * n_alike >= len(moves) else math.inf
+def _went_alike(visit: Visit, moves: Profile) -> bool:
+    """Whether a brief visit moved the same signals the same way."""
+    earlier = {_family(key): move for key, move in visit.profile.items()}
+    ratios = [(key[1], move / earlier.get(_family(key), math.inf)) for key, move in moves.items()]
+    return 3 * sum(0 < ratio < (2 if role in (LEVEL, STEP) else math.inf) for role, ratio in ratios) >= len(
+        moves
+    )
+
+
+def _distance(visit: Visit, after: Profile, moves: Profile) -> float:
+    """From an incident to a lasting visit, as a share of the way that the stream has just come."""
     gaps = [abs((after[key] - visit.profile.get(key, math.inf)) / move) for key, move in moves.items()]
-    if sum(gaps) > _NEAR * len(gaps):
-        return math.inf
-    earlier = np.fromiter(map(visit.profile.get, shares, shares.values()), float, len(shares))
-    angles = np.arcsin(np.sqrt(np.clip([earlier, np.fromiter(shares.values(), float, len(shares))], 0, 1)))
-    angle = float(np.abs(angles[0] - angles[1]).max(initial=0))
-    return 2 * min(n_after, 100) * angle**2
+    return sum(gaps) / len(gaps)
+
+
+def _misfits(visits: list[Visit], after: Profile, n_after: int) -> list[float]:
+    """The squared z of the share that differs most between an incident and each of some lasting visits."""
+    shares = {key: mean for key, mean in after.items() if key[1] not in (LEVEL, STEP)}
+    means = [[*shares.values()], *([*map(visit.profile.get, shares, shares.values())] for visit in visits)]
+    angles = np.arcsin(np.sqrt(np.array(means).clip(0, 1)))
+    return (2 * min(n_after, 100) * ((angles[1:] - angles[0]) ** 2).max(axis=1, initial=0)).tolist()  # type: ignore[no-any-return]
 
 
 def _family(key: tuple[Hashable, int, int]) -> tuple[Hashable, int, int]:
@@ -115,14 +157,19 @@ def _is_routine(visits: list[Visit], onset: int, time: float | None) -> bool:
     """Whether a regime comes regularly or frequently. A first return never is routine."""
     if len(visits) < 2:
         return False
-    *_, older, last = visits
-    if _is_same_time_of_day(_between(older.time, last.time)) and _is_same_time_of_day(
-        _between(last.time, time)
+    share = sum(visit.n_rows for visit in visits) / max(onset - visits[0].onset, 1)
+    periods = np.diff([*(visit.onset for visit in visits[-3:]), onset])
+    times = [*(visit.time for visit in visits[-3:]), time]
+    gaps = [_between(*pair) for pair in pairwise(times)]
+    # Two periods are often alike by chance, so they must be more so than three.
+    if all(map(_is_same_time_of_day, gaps[-2:])) and (
+        abs(gaps[-1] - gaps[-2]) < _DAY / 2 or (len(gaps) == 3 and _is_same_time_of_day(gaps[0]))
     ):
         return True
-    share = sum(visit.n_rows for visit in visits) / max(onset - visits[0].onset, 1)
-    periods = last.onset - older.onset, onset - last.onset
-    if abs(periods[0] - periods[1]) <= REGULAR * periods[1] and share >= FREQUENT_SHARE / 3:
+    is_even = np.ptp(periods[-2:]) <= REGULAR / 4 * periods[-1] or (
+        len(periods) == 3 and np.ptp(periods) <= 2 * REGULAR * periods[-1]
+    )
+    if is_even and share >= FREQUENT_SHARE / 3:
         return True
     n_lately = sum(
         onset - visit.onset < FREQUENT_ROWS and _between(visit.time, time) <= _WEEK for visit in visits

@@ -16,9 +16,10 @@ from ..parameters import SUPPORT
 from ..states import Fit
 from .change import Change
 from .columns import Columns
-from .layout import CATEGORY, FIT, LABEL, LEVEL, MEASURE, ODD, TICK, VALUE
+from .layout import CATEGORY, LABEL, MEASURE, ODD, TICK, VALUE
 
-_SUSPECTS, _MOST_VALUES = 4, 48
+_SUSPECTS, _MOST_SUSPECTS, _MOST_VALUES = 4, 64, 48
+_HABITS = 32  # the pairs of values that went together most clearly
 _WITHIN = 0.7  # of a value's gain must be in one cluster, for the change to be that cluster's
 
 
@@ -86,13 +87,12 @@ def value_changes(columns: Columns, c: int, found: Finding) -> list[ValueChange]
     ]
 
 
-def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
+def broken_pair(change: Change, *, is_misfit: bool) -> tuple[int, Finding, float] | None:
     """A value that goes with another column's differently now, in a column whose values have become odd."""
     columns, board, onset = change.columns, change.columns.board, change.onset
     first = max(columns.tracks[LABEL].calm_from, board.oldest)
     usable = [c for c in columns.watched() if columns.kind(c) in (CATEGORY, MEASURE)]
     oddness, moved = (change.by_column(role) for role in (ODD, VALUE))
-    suspicion, misfit = oddness + moved, change.by_column(LEVEL)[FIT]
     if onset - first < 4 * TICK or len(usable) < 2:
         return None
     parts = {c: _indicators(columns, c, first, onset - first) for c in usable}
@@ -101,24 +101,31 @@ def broken_pair(change: Change) -> tuple[int, Finding, float] | None:
         [v for some, _ in parts.values() for v in some],
         np.hstack([some for _, some in parts.values()]),
     )
-    suspects = np.flatnonzero(np.isin(owners, sorted(usable, key=lambda c: -suspicion[c])[:_SUSPECTS]))
+    # If the rows fit far worse, that is the evidence, and any broken habit will do as its clearest example.
+    by_suspicion = sorted(usable, key=lambda c: -oddness[c] - moved[c])
+    suspects = np.flatnonzero(np.isin(owners, by_suspicion[: _MOST_SUSPECTS if is_misfit else _SUSPECTS]))
     tables = []
     for rows in (holds[: onset - first], holds[onset - first :]):
         both = rows[:, suspects].T.astype(np.float32) @ rows.astype(np.float32)
         tables.append(np.stack([both, rows.sum(axis=0) - both], axis=-1).astype(float))
-    scores = g_statistic(*tables) * (owners[suspects, None] != owners) * (tables[1].sum(axis=-1) >= TICK)
     shares = [table[..., 0] / np.maximum(table.sum(axis=-1), 1) for table in tables]
-    # "It no longer goes with" is plainer than its mirror image.
-    # And of two columns, the one whose own shares moved is likelier to be at fault.
-    blame = 1 + moved[owners[suspects], None] / SUPPORT * 2
-    row, given = np.unravel_index(
-        (scores * blame * np.where(shares[1] < shares[0], 1.5, 1)).argmax(), scores.shape
+    is_pair = (owners[suspects, None] != owners) & (tables[1].sum(axis=-1) >= TICK)
+    bars = np.full(is_pair.shape, SUPPORT + 2 * math.log(is_pair.size))
+    if is_misfit:
+        overall = holds[: onset - first, suspects].mean(axis=0)[:, None]
+        habits = (
+            is_pair * (shares[0] - overall) ** 2 * tables[0].sum(axis=-1) / (overall * (1 - overall) + 0.01)
+        )
+        bars[(habits >= np.sort(habits, axis=None)[-_HABITS:][0]) & (habits > SUPPORT)] = 0.75 * SUPPORT
+    scores = g_statistic(*tables) * is_pair
+    # "It no longer goes with" is plainer than its mirror image. Of two columns, blame one whose own shares moved.
+    ranks = (
+        scores * np.where(shares[1] < shares[0], 1.5, 1) * (1 + moved[owners[suspects], None] / SUPPORT * 2)
     )
+    row, given = np.unravel_index((ranks * (scores >= bars)).argmax(), scores.shape)
     c, other = int(owners[suspects[row]]), int(owners[given])
     swing = board.all.take([c, other]).longest_swings().max()
-    # If the rows fit far worse, that is the evidence, and the pair only its clearest example.
-    bar = SUPPORT + math.log(scores.size) * (1 if misfit >= 2 * SUPPORT else 2)
-    if scores[row, given] / swing / (1 + 2 * (columns.kind(c) == MEASURE)) < bar:
+    if scores[row, given] / swing / (1 + 2 * (columns.kind(c) == MEASURE)) < bars[row, given]:
         return None
     found = Finding(
         attribute=columns.name(c),
