@@ -18,7 +18,9 @@ from pathlib import Path
 from .mosquitto import LOAD_SETTINGS, Mosquitto, free_port, wait_until
 from .receivers import Webhook, fetch
 
-DRY, WET = (json.dumps({"water_leak": wet, "tamper": False}) for wet in (False, True))
+FAULTS = ("water_leak", "smoke", "gas")
+CALM = dict.fromkeys(FAULTS, False)
+DRY = json.dumps(CALM)
 
 
 def main() -> None:
@@ -54,30 +56,36 @@ def main() -> None:
                     readers = [threading.Thread(target=read, args=(page, done)) for page in pages]
                     for reader in readers:
                         reader.start()
-                    rate = learn(broker, url, topics * max(50_000 // n_devices, 1))
+                    before, some = (
+                        metric(url, "process_cpu_seconds_total"),
+                        topics * max(30_000 // n_devices, 1),
+                    )
+                    rate = learn(broker, url, some)
+                    cpu = (metric(url, "process_cpu_seconds_total") - before) / len(some)
                     done.set()
                     for reader in readers:
                         reader.join()
                     print(
-                        f"{rate:,.0f} messages a second with {len(readers)} pages being fetched 10 times a second"
+                        f"{rate:,.0f} messages a second, {1e6 * cpu:.0f} µs of CPU each, with {len(readers)} readers"
                     )
                 print(f"The list of {n_devices:,} devices has {len(fetch(url)[1].encode()):,} bytes")
-                delays = [leak(broker, hook, topics, topic) for topic in topics[:5]]
+                delays = [leak(broker, hook, topics, n) for n in range(len(FAULTS))]
                 print(
                     f"Leak to webhook: {statistics.median(delays):.2f} s in the median, {max(delays):.2f} s at most"
                 )
+                print("Messages:", *(each["title"] for each in hook.messages), sep="\n  ")
             finally:
                 service.send_signal(signal.SIGTERM)
 
 
-def rows(url: str) -> float:
-    return float(re.search(r"^catdrift_rows_total (.*)", fetch(f"{url}metrics")[1], re.M)[1])
+def metric(url: str, name: str = "catdrift_rows_total") -> float:
+    return float(re.search(rf"^{name} (.*)", fetch(f"{url}metrics")[1], re.M)[1])
 
 
 def learn(broker: Mosquitto, url: str, topics: list[str]) -> float:
-    goal, began = rows(url) + len(topics), time.monotonic()
+    goal, began = metric(url) + len(topics), time.monotonic()
     broker.publish((topic, DRY) for topic in topics)
-    while rows(url) < goal:
+    while metric(url) < goal:
         time.sleep(0.2)
     return len(topics) / (time.monotonic() - began)
 
@@ -87,16 +95,18 @@ def read(url: str, done: threading.Event) -> None:
         fetch(url)
 
 
-def leak(broker: Mosquitto, hook: Webhook, topics: list[str], topic: str) -> float:
-    """All devices go on sending meanwhile, so that none falls silent."""
+def leak(broker: Mosquitto, hook: Webhook, topics: list[str], n: int) -> float:
+    """The other devices go on sending, at a slower rate that may itself raise a storm."""
     n_before, began = len(hook.messages), time.time()
-    broker.publish([(topic, WET)])
+    broker.publish([(topics[n], json.dumps(CALM | {FAULTS[n]: True}))])
 
     def told() -> list[float]:
-        broker.publish((each, DRY) for each in topics[5:])
-        time.sleep(0.5)
+        broker.publish((each, DRY) for each in topics[len(FAULTS) :])
+        time.sleep(1)
         return [
-            each["time"] for each in hook.messages[n_before:] if "water_leak=True appeared" in each["message"]
+            each["time"]
+            for each in hook.messages[n_before:]
+            if f"{FAULTS[n]}=True appeared" in each["message"]
         ]
 
     return wait_until(told, 120)[0] - began

@@ -12,12 +12,14 @@ QUIET, LONGEST = 1.5, 3.0  # seconds without another alert, and since the first,
 STORM_QUIET, STORM_LONGEST = 3.0, 60.0  # the same in the minute after a storm's message
 STRAGGLERS = 300.0  # seconds for which further silences of an incident that has been told are gathered
 STORM = 4  # alerts in one message
-MESSAGES_A_MINUTE = 6
+MESSAGES_A_MINUTE = 6  # and as many again for news
 _LONGEST_RETRY = 30.0
 
 
 class Pacing:
-    """Times are seconds by one steady clock.
+    """News is a severe change of another column than those just told, such as a leak in a storm of silences.
+
+    It never waits for a storm. Times are seconds by one steady clock.
 
     >>> pacing = Pacing()
     >>> pacing.add([Alert("high", "sink", "leak changed", "...", "14:05", 1)], now=100.0)
@@ -26,9 +28,10 @@ class Pacing:
     """
 
     def __init__(self) -> None:
-        self._first = self._last = self._straggler = math.inf
+        self._first = self._last = self._straggler = self._news = math.inf
+        self._told: dict[str, float] = {}  # when each headline was last sent
         self._storm_at = self._retry_at = -math.inf
-        self._sent: deque[float] = deque([-math.inf] * MESSAGES_A_MINUTE, MESSAGES_A_MINUTE)
+        self._sent: deque[float] = deque([-math.inf] * 2 * MESSAGES_A_MINUTE, 2 * MESSAGES_A_MINUTE)
         self._silences: deque[int | None] = deque(maxlen=64)  # the incidents that have been told
         self.n_failures = 0
 
@@ -38,6 +41,8 @@ class Pacing:
                 self._straggler = min(self._straggler, now)
             else:
                 self._first, self._last = min(self._first, now), now
+            if alert.kind == "high" and now > self._told.get(alert.headline, -math.inf) + STORM_LONGEST:
+                self._news = min(self._news, now)
 
     @property
     def due(self) -> float:
@@ -47,16 +52,20 @@ class Pacing:
         is_stormy = self._first < self._storm_at + STORM_LONGEST
         quiet, longest = (STORM_QUIET, STORM_LONGEST) if is_stormy else (QUIET, LONGEST)
         due = min(self._last + quiet, self._first + longest, self._straggler + STRAGGLERS)
-        return max(due, self._sent[0] + 60)
+        return min(
+            max(due, self._sent[-MESSAGES_A_MINUTE] + 60), max(self._news + LONGEST, self._sent[0] + 60)
+        )
 
     def begin(self) -> None:
         """All that waits is about to be sent."""
-        self._first = self._last = self._straggler = math.inf
+        self._first = self._last = self._straggler = self._news = math.inf
 
     def succeeded(self, alerts: Sequence[Alert], now: float) -> None:
         self.n_failures = 0
         if alerts:
             self._sent.append(now)
+            recent = {headline: time for headline, time in self._told.items() if now <= time + STORM_LONGEST}
+            self._told = recent | {alert.headline: now for alert in alerts}
             self._storm_at = now if len(alerts) >= STORM else self._storm_at
             self._silences.extend(
                 {a.incident for a in alerts if a.kind == "silent" and a.incident is not None}

@@ -179,6 +179,13 @@ def test_a_long_storm_is_a_message_a_minute_and_a_leak_after_it_is_prompt():
     assert (time, count) == (133, 1)
 
 
+@pytest.mark.parametrize("pause", [0.1, 2, 4])
+def test_a_leak_in_the_middle_of_a_storm_is_prompt(pause):
+    storm = [(n * pause, alert("silent", n)) for n in range(int(100 / pause))]
+    leak = (40.05, alert()._replace(headline="leak changed"))
+    assert any(40.05 < time <= 43.05 for time, _ in sendings(sorted([*storm, leak])))
+
+
 def test_the_stragglers_of_a_silence_are_gathered_but_hold_up_no_leak():
     deaths = [(20 * n, alert("silent", 7)) for n in range(10)]
     assert sendings(deaths) == [(1.5, 1), (320, 9)]
