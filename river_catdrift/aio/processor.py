@@ -321,6 +321,8 @@ class Processor:
             if monotonic() > self._commands_read_at + TICK / 2:
                 self._commands_read_at = monotonic()
                 await coordinator.obey_left_commands()
+            if feed.broker is not None:
+                feed.broker.check()
             has_ended = feed.mailbox.closed
             self._collect(feed)
             if feed.pending:
@@ -421,7 +423,7 @@ class Processor:
                         if not feed.pending:
                             if self._is_late() and not feed.mailbox.has_items_in_memory:
                                 break
-                            feed.collect(feed.mailbox.take())
+                            self._collect(feed)
                         await self._learn_next(feed)
                     if coordinator.sound:
                         self._sync()

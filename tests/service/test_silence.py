@@ -191,12 +191,18 @@ async def test_offline_is_a_silence_of_its_device(run, data, status, offline, on
     assert silent.offline and "offline" in str(silent) and silent.incident == back.incident
 
 
+async def test_offline_counts_before_any_row_has_had_a_time(events):
+    messages = [("a", "{}"), ("a/status", "offline"), ("a", "{}"), ("new/status", "offline")]
+    found = await events(messages, key="topic:auto", time="t")
+    assert outline(found) == [("silent", "a"), ("recovered", "a"), ("silent", "new")]
+
+
 async def test_a_quiet_device_that_stays_online_is_not_silent(events):
     rng = random.Random(0)
     door = [(rng.uniform(0, 10 * DAY), "z2m/door", '{"a":1}') for _ in range(500)]
     door += [(t, "z2m/clock", '{"a":1}') for t in range(0, 11 * DAY + 12 * HOUR, HOUR)]
     assert outline(await events(recorded(door), key="topic:auto")) == [("silent", "z2m/door")]
-    online = [(t, "z2m/door/availability", "online") for t in range(HOUR, 10 * DAY, 600)]
+    online = [(0, "z2m/door/availability", "online")]
     assert await events(recorded(door + online), key="topic:auto") == []
 
 

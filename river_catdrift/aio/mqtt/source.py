@@ -131,8 +131,10 @@ class MQTT(Source):
 
     @property
     def listening_since(self) -> float | None:
-        self.connection.check()
         return self.connection.since if self._is_running else None
+
+    def check(self) -> None:
+        self.connection.check()
 
     def _connected(self, has_session: bool) -> None:
         self._is_backlog, self._is_settled, self._requests = has_session, False, {}

@@ -200,8 +200,6 @@ class Coordinator:
         self._past.outages = tuple((a, min(b, time)) for a, b in self._past.outages if a < time)
 
     def stamped(self, work: Work) -> Work:
-        if work.live and work.time < self.progress.time - CLOCK_STEP:
-            self.rewind(work.time)
         work.outages = self._past.outages
         return work
 
@@ -238,6 +236,8 @@ class Coordinator:
         events = [event for _, event in result.events]
         progress.seq = seq
         if work.kind not in ("command", "handover"):
+            if work.live and work.time < progress.time - CLOCK_STEP:
+                self.rewind(work.time)
             progress.time = work.time
         progress.rows += result.learned
         progress.drifts += result.drifts

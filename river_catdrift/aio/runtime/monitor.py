@@ -37,6 +37,8 @@ class _Clocks:
     held
         A sender, and the time and the number of a row of its that came after a long gap. The next row shows
         whether that was a silence, or a clock that jumped.
+    online
+        The devices that are said to be, which is often before they send anything.
     """
 
     by_arrival: bool = False
@@ -49,6 +51,12 @@ class _Clocks:
     held: tuple[Name, float, int] | None = None
     excused: tuple[Outage, ...] = ()
     is_full: bool = False
+    online: dict[str, None] = dataclasses.field(default_factory=dict)
+
+
+def _above(topic: str) -> Iterator[str]:
+    """The topic and those above it, any of which may name its device."""
+    return itertools.accumulate(topic.split("/")[:16], "{}/{}".format)
 
 
 class Monitor:
@@ -187,7 +195,8 @@ class Monitor:
         """Rows that come slowly with old times in them are a replay, and keep their own clock."""
         clocks, times = self.clocks, [each.times[-1] for each in heard if each.times]
         if work.live:
-            is_current = not times or any(abs(time - work.time) < DAY for time in times)
+            known = [time for time in times if time == time] or [clocks.now] * (clocks.now > -math.inf)
+            is_current = not (times and known) or any(abs(time - work.time) < DAY for time in known)
             by_arrival = work.kind == "messages" or (is_current and bool(heard)) or clocks.by_arrival
         else:
             by_arrival = not times and (clocks.by_arrival or clocks.now == -math.inf)
@@ -195,6 +204,7 @@ class Monitor:
             self._release(math.inf)
             for sender in self.senders.values():
                 sender.move_to(sender.arrived)
+                sender.muted_until = sender.muted_by_our_clock
             clocks.by_arrival, clocks.now = True, -math.inf
             self._arm_all(has_changed=True)
         clocks.by_arrival = by_arrival
@@ -220,7 +230,7 @@ class Monitor:
         self._note_origin(sender, work)
         if time != time:  # it has no time, but it is alive
             if sender.told is not None or sender.offline_at < math.inf:
-                self._end_silence(sender, sender.arrived if clocks.by_arrival else clocks.now, row)
+                self._end_silence(sender, self._or_arrival(sender.arrived), row)
                 sender.is_adrift = True
             sender.row = row
             return
@@ -268,6 +278,7 @@ class Monitor:
         topic, _, _, sender.arrived = work.items[self._position]
         if topic != sender.topic:
             sender.topic = topic
+            sender.is_online = any(device in self.clocks.online for device in _above(topic))
             self._index(sender)
 
     def _take(self, sender: Sender, time: float, row: int) -> None:
@@ -371,7 +382,10 @@ class Monitor:
         clocks = self.clocks
         if clocks.by_arrival and work.live:
             self._advance(arrival)
-        now = arrival if clocks.by_arrival else clocks.now
+        now = self._or_arrival(arrival)
+        clocks.online.pop(said.device, None)
+        if said.online and len(clocks.online) < MAX_SENDERS:
+            clocks.online[said.device] = None
         if self._below is None:
             self._below = defaultdict(dict)
             for sender in self.senders.values():
@@ -396,9 +410,13 @@ class Monitor:
                     self._tell(sender)
             self._arm(sender)
 
+    def _or_arrival(self, arrival: float) -> float:
+        """The feed's time, for a message that has none of its own."""
+        return arrival if self.clocks.by_arrival or self.clocks.now == -math.inf else self.clocks.now
+
     def _index(self, sender: Sender) -> None:
         if self._below is not None and sender.topic is not None:
-            for above in itertools.accumulate(sender.topic.split("/")[:16], "{}/{}".format):
+            for above in _above(sender.topic):
                 self._below[above][sender.name] = None
 
     def _tell(self, sender: Sender) -> None:
@@ -425,7 +443,10 @@ class Monitor:
                 self.senders.setdefault((command.key, None), Sender(command.key, None))
             for sender in self._of(command.key, command.subject):
                 start = now if self.clocks.by_arrival else self.clocks.now
-                sender.muted_until = start + command.duration
+                sender.muted_until, sender.muted_by_our_clock = (
+                    start + command.duration,
+                    now + command.duration,
+                )
                 self.changed.add(sender.name)
                 self._arm(sender)
 

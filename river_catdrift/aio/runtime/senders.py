@@ -82,6 +82,7 @@ class Sender:
     is_online: bool = False
     offline_at: float = math.inf
     muted_until: float = -math.inf
+    muted_by_our_clock: float = -math.inf
     seen: int = 0
     turn: float = 1.0
     skew: float = 0.0

@@ -45,6 +45,9 @@ class Source(abc.ABC):
         The `journalled` messages may come again, and must not be learned again.
         """
 
+    def check(self) -> None:  # noqa: B027
+        """Raise if the source is beyond repair."""
+
     @abc.abstractmethod
     def may_hold(self, n_messages: int) -> bool:
         """Whether more messages will come while so many wait for their acknowledgement."""
@@ -55,7 +58,7 @@ class Source(abc.ABC):
     @property
     @abc.abstractmethod
     def listening_since(self) -> float | None:
-        """When the present connection was made, or None while there is none. Raises if it is beyond repair."""
+        """When the present connection was made, or None while there is none."""
 
     @abc.abstractmethod
     async def close(self) -> None: ...
