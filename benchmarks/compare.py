@@ -1,6 +1,6 @@
 """How many planted faults `drift.compare` finds in a shuffled table, beside the usual tests and Evidently.
 
-Evidently is measured if it is installed.
+Evidently is measured on `adult` if it is installed. It takes some columns of the other tables for prose, and fails.
 """
 
 import importlib.util
@@ -143,29 +143,56 @@ def planted(data, sets, n_trials, with_evidently):
     yield f"any false finding, in {len(false)} comparisons", *np.mean(false, axis=0)
 
 
-def in_order(data, with_evidently):
+def in_order(data):
     """The share of columns that are named, for each tenth of a recording's second half against its first half."""
     for pattern in RECORDINGS:
         rows = next(recordings(data, pattern))[0]
         half, tenth = len(rows) // 2, len(rows) // 10
         batches = [rows[start : start + tenth] for start in range(half, len(rows) - tenth + 1, tenth)]
-        found = [list(map(len, verdicts(rows[:half], batch, with_evidently))) for batch in batches]
+        found = [list(map(len, verdicts(rows[:half], batch, False))) for batch in batches]
         yield pattern.rstrip(".*"), *np.mean(found, axis=0) / rows.shape[1]
 
 
+def frozen(data, name, n_trials):
+    """After a reference of 10,000 rows come 5,000 sound ones, 5,000 with a fault, and 3,000 sound ones again."""
+    rows, step, false = whole(data, name), 100, []
+    for kind, (plant, columns) in faults(rows).items():
+        delays, holds, ends = [], [], []
+        for trial in range(n_trials):
+            rng = np.random.default_rng([trial, len(kind)])
+            drawn, column = rows.sample(23_000, random_state=rng), rng.choice(columns)
+            faulty, detector = drawn[15_000:20_000].copy(), drift.CatDrift()
+            faulty[column] = plant(faulty[column], rows[column], rng)
+            detector.update_many(drawn[:10_000])
+            n_drifts, is_named = detector.freeze().n_drifts, []
+            detector.update_many(drawn[10_000:15_000])
+            false.append(detector.n_drifts - n_drifts)
+            for start in range(0, len(faulty), step):
+                detector.update_many(faulty[start : start + step])
+                is_named.append(column in [found.attribute for found in detector.differences])
+            detector.update_many(drawn[20_000:])
+            if any(is_named):
+                delays.append(step * (np.argmax(is_named) + 1))
+                holds.append(np.mean(is_named[np.argmax(is_named) :]))
+                ends.append(not detector.drifting)
+        yield kind, len(delays) / n_trials, f"{np.median(delays):.0f}", np.mean(holds), np.mean(ends)
+    yield f"drifts in {5000 * len(false):,} sound rows", sum(false), "", "", ""
+
+
 def main():
-    options = arguments(__doc__, ("tuning", "held-out", "recordings"))
+    options = arguments(__doc__, ("tuning", "held-out", "recordings", "frozen"))
     warnings.simplefilter("ignore")
-    with_evidently = importlib.util.find_spec("evidently") is not None
-    header = ["compare", "KS and chi-square", "the same, Bonferroni", *["Evidently"] * with_evidently]
+    header = ["compare", "KS and chi-square", "the same, Bonferroni"]
     for section, sets, n_trials in (("tuning", TUNING, 50), ("held-out", HELD_OUT, 10)):
         if section in (options.only or [section]):
-            table(
-                [section, *header],
-                planted(options.data, sets, 2 if options.quick else n_trials, with_evidently),
-            )
+            with_evidently = sets is TUNING and importlib.util.find_spec("evidently") is not None
+            lines = planted(options.data, sets, 2 if options.quick else n_trials, with_evidently)
+            table([section, *header, *["Evidently"] * with_evidently], lines)
     if "recordings" in (options.only or ["recordings"]):
-        table(["recordings", *header], in_order(options.data, with_evidently))
+        table(["recordings", *header], in_order(options.data))
+    if "frozen" in (options.only or ["frozen"]):
+        header = ["frozen", "named", "median rows", "share of the time since", "over within 3,000 rows"]
+        table(header, frozen(options.data, "adult", 1 if options.quick else 10))
 
 
 if __name__ == "__main__":

@@ -19,8 +19,11 @@ def cached_on_disk(function: F, **options: Any) -> F:
 
 
 def jit(function: F) -> F:
-    """Numba is slow to import, so that waits for the first call too. Compiled functions can't call each other."""
-    kernel = cache(lambda: cached_on_disk(function))
+    """Numba is slow to import, so that waits for the first call too. Compiled functions can't call each other.
+
+    A loop compiles much sooner if its caller makes the arrays.
+    """
+    kernel = cache(lambda: cached_on_disk(function, no_cfunc_wrapper=True))
 
     @wraps(function)
     def call(*arguments: Any) -> Any:

@@ -47,7 +47,8 @@ class Finding:
     latest
         The number in the last of `after_rows` that has one.
     of_reference
-        Whether `before` is the figure of a frozen reference.
+        Whether `before` is the figure of a frozen reference. That leaves out rare faults and lets old rows fade,
+        so `before_rows` then only tells how many rows it is worth.
     """
 
     attribute: Hashable

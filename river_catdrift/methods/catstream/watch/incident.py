@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -51,7 +52,8 @@ class Incident:
     may_be_of_mixture: bool  # the clusters were mingling
     is_gradual: bool = False
     is_recurring: bool = False  # its regime comes regularly or frequently
-    is_routine: bool = False  # and so does the one that it has left
+    is_in_cycle: bool = False  # and so does the one that it has left
+    is_routine: bool = False
     usual_rows: float = math.inf  # the longest that it has lasted, if it is a brief routine
     patience: int = PATIENCE  # usual rows, at least, before it is over
     is_exceptional: bool = True  # if it is brief, it is kept out of what is usual
@@ -201,8 +203,17 @@ class Incident:
             some = restored(columns, saved.take(np.flatnonzero(has_moved).tolist()))
             move_to(some, board.trace(some, start), (stop or board.n_rows) - start, board.n_rows)
             board.put_back(some)
-        self.cover.keep([columns.name(c) for c in widened])
+        self.cover.keep([columns.name(c) for c in saved.sources])
         return columns.find(self.moves[0].attribute) in widened
+
+    def undo(self, columns: Columns, names: list[Hashable], start: int) -> list[Hashable]:
+        """Give some attributes back what they knew before this change, if they have been as then since `start`."""
+        saved = self.cover.saved(columns, names)
+        is_back = self._look_usual(columns, saved, max(start, columns.board.oldest))
+        is_back &= saved.columns["kind"] == columns.board.all.columns["kind"][saved.sources]
+        if is_back.any():
+            columns.board.put_back(restored(columns, saved.take(np.flatnonzero(is_back).tolist())))
+        return [columns.name(c) for c in saved.columns["source"][is_back].tolist()]
 
     def _settle_apart(self, columns: Columns, saved: Signals, start: int) -> bool:
         """Deal with a column that has come back while others stay away, or that now holds another kind of value."""

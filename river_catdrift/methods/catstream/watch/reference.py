@@ -15,7 +15,7 @@ from ....core.tokens import MISSING, Tokens
 from ..parameters import HEAVY_SHARE
 from ..states.stateless import CALENDAR
 from . import layout
-from .layout import FIRST_SLOT, MEAN_NOW, PAIR, PAIR_BASE, ROWS, TICK, VALUE
+from .layout import MEAN_NOW, NEVER, PAIR, PAIR_BASE, ROWS, TICK, VALUE
 from .limits import find_limits
 from .reading import Reading
 from .signals import Signals
@@ -76,11 +76,11 @@ class ReferenceColumn:
     def known(self) -> Tokens:
         return np.array(sorted(key[0] for key in self.keys if len(key) == 1), np.int64)
 
-    def blank_signals(self) -> tuple[Signals, NDArray[np.intp]]:
+    def blank_signals(self, c: int) -> tuple[Signals, NDArray[np.intp]]:
         """Signals for the watch's loop to trace, and the place of each of this column's among them."""
         known, has_order = self.known(), "pair" in self.roles
         reading = Reading(KINDS[self.kind], known, has_order, self.direction, self.origin, self.unit)
-        part = Signals.of(FIRST_SLOT, reading, known[:0], 0)
+        part = Signals.of(c, reading, known[:0], 0)
         wanted = []
         for role, key in zip(self.roles, self.keys):
             if role == "pair":
@@ -178,7 +178,11 @@ def _column(watch: Watch, c: int) -> ReferenceColumn:
 
 def _limits(watch: Watch, part: Signals) -> Floats:
     found, surprise = np.empty((2, len(WIDTHS), len(part.signals))), watch.columns.board.head["surprise"]
-    find_limits(part.signals.copy(), part.table.copy(), _FIRST_LENGTH, float(surprise), found)
+    signals = part.signals.copy()
+    signals["longest"][signals["role"] == VALUE] = (
+        NEVER  # also one at which a number rests, as no run is judged
+    )
+    find_limits(signals, part.table.copy(), _FIRST_LENGTH, float(surprise), found)
     return found
 
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ....core.counts import Floats
 from ....core.state import stored
-from ....core.tokens import MISSING, as_floats
+from ....core.tokens import MISSING, Tokens, as_floats
 from ....core.values import name_order
 from ....evolution import Finding
 from ....evolution.findings import What
@@ -55,9 +54,9 @@ class Tracer:
 
     def _lay_out(self) -> None:
         self.board, n_columns = Board(), len(self.columns)
-        blanks = [column.blank_signals() for column in self.columns]
+        blanks = [column.blank_signals(c) for c, column in enumerate(self.columns, FIRST_SLOT)]
         self.board.rearrange([-1] * n_columns, [False] * n_columns)
-        self.board.put({c: part for c, (part, _) in enumerate(blanks, FIRST_SLOT)})
+        self.board.put(*(part for part, _ in blanks))
         firsts = self.board.all.columns["first"][FIRST_SLOT:]
         self.places = np.concatenate([first + places for first, (_, places) in zip(firsts, blanks)])
         self._restore()
@@ -151,7 +150,7 @@ class Tracer:
         tokens = np.where(self._sources >= 0, latest[:, self._sources], MISSING)
         board.ring[rows, FIRST_SLOT:], board.ring[rows, IS_AFTER_PAUSE] = tokens, latest[:, IS_AFTER_PAUSE]
         trace = np.empty((len(rows), len(board.all.signals)), np.float32)
-        scan(*board.arrays, start, stop, FIRST_SLOT, len(board.all.columns), False, trace)  # type: ignore[call-arg]
+        scan(*board.arrays, start, stop, False, trace)  # type: ignore[call-arg]
         n_flags = np.add.reduceat(trace * self._is_holder, self._firsts, axis=1)
         is_new = (n_flags == 0) & ~(self._is_numeric & np.isfinite(as_floats(tokens)))
         trace[:, self._firsts[self._is_few] + NOVEL] = is_new[:, self._is_few]
@@ -179,25 +178,16 @@ class Tracer:
             of_reference=True,
         )
 
-    def named(self, column: int, s: int, found: Finding) -> Finding:
-        """A finding of new or repeated values, as one of the most common among them in the rows that are at hand."""
-        usual, live, c = self.columns[column], self.live, self.live.find(found.attribute)
-        if c is None or usual.roles[s] != ("repeated" if usual.kind == "many" else "new"):
-            return found
-        start = max(found.after_rows[0], live.board.oldest)
-        tokens = live.board.tokens(c, start, self.n_rows)
+    def tokens(self, column: int, start: int) -> Tokens:
+        return self.board.tokens(FIRST_SLOT + column, start, self.n_rows)
+
+    def culprit(self, column: int, s: int, start: int) -> int | None:
+        """If a signal counts new or repeated values, the one that most of them have been since the row `start`."""
+        usual, tokens = self.columns[column], self.tokens(column, start)
+        if usual.roles[s] != ("repeated" if usual.kind == "many" else "new"):
+            return None
         is_known = (tokens == MISSING) | np.isin(tokens, usual.known())
         is_known |= self._is_numeric[column] & np.isfinite(as_floats(tokens))
         distinct, counts = np.unique(tokens[~is_known], return_counts=True)
-        if not len(distinct):
-            return found
-        token = int(distinct[counts.argmax()])
-        if usual.latest is not None:
-            stop = usual.rows[1]
-            found = replace(
-                found,
-                before=float(np.mean(usual.latest == token)),
-                before_rows=(stop - len(usual.latest), stop),
-            )
-        after = float(counts.max() / len(tokens))
-        return replace(found, value=live.spell(c, token), after=after, after_rows=(start, self.n_rows))
+        is_clear = len(counts) and (usual.kind == "many" or 2 * counts.max() > counts.sum())
+        return int(distinct[counts.argmax()]) if is_clear else None
