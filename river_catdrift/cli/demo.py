@@ -79,7 +79,7 @@ class _Demo:
             await asyncio.sleep(math.inf)
 
     def _until(self, time: float) -> io.Messages:
-        stop = bisect.bisect(self._messages, time, key=lambda message: message.time)
+        stop = bisect.bisect_left(self._messages, time, key=lambda message: message.time)
         batch, self._n_sent = _batch(self._messages[self._n_sent : stop]), stop
         batch.tick = time, 0.0
         return batch

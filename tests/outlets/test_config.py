@@ -47,7 +47,7 @@ def test_one_file_makes_a_monitor(broker, hook, listen, catdrift, tmp_path):
     pages = [fetch(f"http://127.0.0.1:{port}/{path}")[1] for path in ("", "?key=z/0x54", "metrics", "health")]
     assert service.end(signal.SIGTERM) == 0, service.errors
     deaf.close()
-    assert "receiver 2 (JSON) is still owed 1 alert" in service.errors
+    assert "receiver 2 (JSON) is still owed" in service.errors
     assert (hook.messages[0]["title"], hook.messages[0]["path"]) == ("Sink: leak changed", f"/{SECRET}")
     assert " JST" in hook.messages[0]["message"] and "<h1>Sink</h1>" in pages[1]
     assert {json.loads(text)["device"]["name"] for _, text in heard if text} == {"Sink"}

@@ -39,10 +39,12 @@ def test_the_page_follows_the_feed(browser, broker, catdrift):  # noqa: F811
 
     page.click("#now .incident:has(.spark) a")
     shows("h1", SINK)
+    is_open = "document.getElementById('m-change-1').open"
+    was_open = page.evaluate(is_open)
     page.click("#m-change-1 summary")
     send([SINK], 100)
     shows("#m-change-1", "has been over since")
-    assert page.evaluate("document.getElementById('m-change-1').open") is False
+    assert page.evaluate(is_open) is not was_open
     assert page.locator("img").count() == 0
 
     assert service.end(signal.SIGTERM) == 0, service.errors
