@@ -1,6 +1,7 @@
 """The one vocabulary that every method reports in: clusters, events and lineage."""
 
 from ..core.values import Interval
+from .attributes import AttributeSummary
 from .clusters import Cluster, Trait
 from .drifts import Drift, DriftKind, Recovered, Severity, ShareChange, ValueChange
 from .events import (
@@ -24,12 +25,14 @@ from .events import (
     Split,
     Undelivered,
 )
+from .explanations import Explanation, Reason
 from .findings import Finding
 from .lineage import Lineage, Period, Window
 from .plots import Plot
 
 __all__ = [
     "Accepted",
+    "AttributeSummary",
     "Born",
     "Cluster",
     "ClusterEvent",
@@ -38,6 +41,7 @@ __all__ = [
     "DriftKind",
     "Event",
     "Evolved",
+    "Explanation",
     "Finding",
     "Forgotten",
     "Interval",
@@ -50,6 +54,7 @@ __all__ = [
     "Outlier",
     "Period",
     "Plot",
+    "Reason",
     "Recovered",
     "Rejected",
     "Returned",

@@ -263,7 +263,10 @@ class Store:
             seq = found[0][0]
             yield found[0]
 
-    def drop_journal(self, after: int = -1) -> None:
+    def first_entry(self) -> int | None:
+        return next(self._query("SELECT min(seq) FROM journal"))[0]  # type: ignore[no-any-return]
+
+    def drop_journal(self, after: int) -> None:
         self._write("DELETE FROM journal WHERE seq > ?", [(after,)])
 
     def save(self, snapshots: Iterable[Snapshot]) -> None:

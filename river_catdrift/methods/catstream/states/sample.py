@@ -98,6 +98,10 @@ class Sample:
     def rows(self, width: int) -> Rows:
         return Rows.joined([self.past(width), self.recent], width)
 
+    def settled(self, width: int) -> Rows:
+        """The rows as they will be once the latest have been drawn from too. They stay so while the `rates` do."""
+        return Rows.joined([self.past(width), _drawn(self.recent, self.rates, 0)], width)
+
     def hold(self, rows: Rows) -> None:
         """Hold these instead: the same rows or fewer, with other lanes or fewer slots."""
         is_recent = rows.numbers >= (self.recent.numbers[0] if len(self.recent) else np.inf)
@@ -136,7 +140,7 @@ def _drawn(rows: Rows, rates: Floats, seed: int) -> Rows:
     # A hash of the row number stands in for a random draw, so that the same rows give the same sample.
     mixed = (rows.numbers[starts] + (seed << 20)) * 0x5851F42D4C957F2D
     draws = ((mixed ^ (mixed >> 29)) * 0x2545F4914F6CDD1D >> 40 & 0xFFFFFF) / 2**24
-    chances = np.where(draws < chances, chances, 0).repeat(np.diff(starts, append=len(rows)))
+    chances = np.where(draws < chances, chances, 0).repeat(np.append(starts[1:], len(rows)) - starts)
     kept = chances.nonzero()[0]
     rows = rows[kept]
     rows.weights /= chances[kept]
