@@ -386,7 +386,8 @@ class Coordinator:
                 self._bound_keys(n_keys)
                 async for _ in in_turns(self.monitor.saving(store) if self.durable else ()):
                     pass
-                self.journal.clear()
+                async for _ in in_turns(self.journal.clearing()):
+                    pass
                 self._write_progress()
                 if self.durable:
                     await outlasting(in_thread(store.commit))

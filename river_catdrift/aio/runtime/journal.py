@@ -50,8 +50,12 @@ class Journal:
         self.last, self.n_bytes, self._outages = self.last + 1, self.n_bytes + len(entry), work.outages
         return self.last
 
-    def clear(self) -> None:
-        self._store.drop_journal()
+    def clearing(self) -> Iterator[None]:
+        """Steps that empty it. In one, a long journal would take seconds."""
+        first = self._store.first_entry()
+        for seq in () if first is None else range(max(self.last, first), first - 1, -1):
+            self._store.drop_journal(seq - 1)
+            yield
         self.n_bytes, self._outages = 0, None
 
     def unfinished(self, after: int, warm_up: Callable[[], None]) -> Iterator[tuple[int, Work]]:
