@@ -7,18 +7,20 @@ import contextlib
 import dataclasses
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from .. import aio, io
-from ..aio.messages import filter_pattern
+from .. import aio, cluster, io
+from ..aio.filters import filter_pattern
 from ..core.stamps import TimeFormat
-from ..evolution import Rejected
+from ..evolution import Recovered, Rejected
 from ..io.files.layout import NOT_A_TABLE
 from ..io.labels import REJECTED
+from . import options
 from .history import History
 from .inputs import Input, Roles
 from .output import Output
@@ -29,6 +31,7 @@ from .text import counted
 
 _HOPELESS_ROWS = 1000
 _FEW_LINES = 10
+_MOST_COLUMNS = 16_384  # a workbook's. A row may fill 2,048 of them, except for DCSTREAM
 
 
 def run_file(
@@ -51,12 +54,14 @@ def run_file(
     exclude_topics: Sequence[str],
     one_model: bool,
     routine: bool,
+    per_key: dict[str, dict[str, Any]],
     **layout: Any,
 ) -> None:
     roles, form = Roles(ignore, target, key, time, pivot or ()), TimeFormat.of(time_format, timezone)
     as_names = [*roles.named("key", "target"), *roles.pivot[:1], *(time if form.is_textual else ())]
     separator = "\t" if separator in ("tab", r"\t") else separator
-    reader = io.Reader(source, separator=separator, as_names=as_names, **layout)
+    most = None if isinstance(model, cluster.DCSTREAM) else _MOST_COLUMNS
+    reader = io.Reader(source, separator=separator, as_names=as_names, most_columns=most, **layout)
 
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(Output())
@@ -78,8 +83,7 @@ def run_file(
                     )
                     roles.key = None if one_model else key or "topic:auto"
                 else:
-                    feeds = {"exclude_topic": exclude_topics, "one_model": one_model, "routine": routine}
-                    _refuse("is for a broker or its recording, not for a table", **feeds)
+                    options.refuse(options.FEEDS, "is for a broker or its recording, not for a table")
                 if (workers or scheduler) and roles.key is None:
                     raise ValueError(
                         "Workers share the keys between them, so --workers and --scheduler need a --key."
@@ -97,6 +101,7 @@ def run_file(
                     routine=routine or not given.is_recording,
                     state=history.draft if history else state,
                     ignore=list(roles.named("ignore", "target")),
+                    per_key=None if roles.key is None else per_key,
                     on_batch=run.on_batch,
                     client=client,
                 )
@@ -133,7 +138,9 @@ def run_file(
         if labels and run.seen:
             output.note(f"Wrote the labels to {labels}.")
         if report is not None and processor.rows:
-            output.save_report(models, report, title=Path(reader.name).name, timezone=timezone)
+            output.save_report(
+                models, report, title=Path(reader.name).name, drifts=run.lapses, timezone=timezone
+            )
         if history and signals:
             output.note(f"{state} is as it was before, since the file was not read to its end.")
         elif history:
@@ -143,9 +150,9 @@ def run_file(
         sys.exit(128 + signals[0])
 
 
-def _refuse(why: str, **options: object) -> None:
-    if given := [name for name, value in options.items() if value]:
-        raise click.UsageError(f"--{given[0].replace('_', '-')} {why}.")
+def _refuse(why: str, **given: object) -> None:
+    if names := [name for name, value in given.items() if value]:
+        raise click.UsageError(f"--{names[0].replace('_', '-')} {why}.")
 
 
 def _without_topics(items: Iterator[Any], filters: Sequence[str]) -> Iterator[Any]:
@@ -170,6 +177,7 @@ class _Run:
     seen: int = 0
     any_learned: bool = False
     first_rejected: Rejected | None = None
+    lapses: deque[Recovered] = dataclasses.field(default_factory=lambda: deque(maxlen=10_000))
 
     async def learn(self, processor: aio.Processor, items: Iterator[Any], *, timed: bool) -> None:
         async with processor:
@@ -180,6 +188,8 @@ class _Run:
                         self.first_rejected = self.first_rejected or event
                         if self.seen >= _HOPELESS_ROWS and not self.any_learned:
                             raise ValueError(self.nothing_learned())
+                    elif isinstance(event, Recovered) and event.silence is not None:
+                        self.lapses.append(event)
                     # When a file's row was read says nothing about the row, and would differ on each run.
                     self.output.event(event if timed else dataclasses.replace(event, time=None))
             finally:

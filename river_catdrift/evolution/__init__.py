@@ -5,19 +5,25 @@ from .attributes import AttributeSummary
 from .clusters import Cluster, Trait
 from .drifts import Drift, DriftKind, Recovered, Severity, ShareChange, ValueChange
 from .events import (
+    Accepted,
     Born,
     ClusterEvent,
     Dormant,
     Event,
     Evolved,
+    Forgotten,
     Labelled,
+    LimitReached,
     Merged,
+    Muted,
+    Named,
     Outlier,
     Rejected,
     Returned,
     SetAside,
     Silent,
     Split,
+    Undelivered,
 )
 from .explanations import Explanation, Reason
 from .findings import Finding
@@ -25,6 +31,7 @@ from .lineage import Lineage, Period, Window
 from .plots import Plot
 
 __all__ = [
+    "Accepted",
     "AttributeSummary",
     "Born",
     "Cluster",
@@ -36,14 +43,18 @@ __all__ = [
     "Evolved",
     "Explanation",
     "Finding",
+    "Forgotten",
     "Interval",
     "Labelled",
+    "LimitReached",
     "Lineage",
     "Merged",
+    "Muted",
+    "Named",
     "Outlier",
     "Period",
-    "Reason",
     "Plot",
+    "Reason",
     "Recovered",
     "Rejected",
     "Returned",
@@ -53,6 +64,7 @@ __all__ = [
     "Silent",
     "Split",
     "Trait",
+    "Undelivered",
     "ValueChange",
     "Window",
 ]

@@ -120,11 +120,11 @@ async def folder(run, stream, tmp_path):
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
-        (mddl(n_clusters=3), {}, "n_clusters was 2 and is now 3"),
+        (mddl(), {"key": "f0"}, "key was None and is now 'f0'"),
         (cluster.KModes(), {}, "model was MDDL and is now KModes"),
     ],
 )
-async def test_other_settings_are_refused(run, folder, model, options, message):
+async def test_another_model_or_key_is_refused(run, folder, model, options, message):
     with pytest.raises(StateError, match=message):
         await run(model, [], state=folder, **options)
     assert (await run(mddl(), [], state=folder))[0].rows == 400
@@ -172,7 +172,7 @@ async def test_the_store_stays_small(run, stream, tmp_path):
 
 
 async def test_past_the_limit_the_keys_that_were_silent_longest_are_forgotten(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("river_catdrift.aio.keeper.MAX_KEYS", 3)
+    monkeypatch.setattr("river_catdrift.aio.runtime.coordinator.MAX_KEYS", 3)
     await run(
         mddl(), [[{"k": n}] for n in range(8)], key="k", state=tmp_path, keys_in_memory=1, mailbox_size=1
     )
