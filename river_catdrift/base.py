@@ -18,6 +18,7 @@ from .core.frames import labels_like
 from .core.times import seconds, seconds_of
 from .core.values import Row
 from .evolution import Cluster, Drift, Event, Lineage, notebook, tables
+from .evolution.naming import named_clusters
 from .evolution.tables import Library
 from .methods.engine import Engine
 
@@ -49,7 +50,7 @@ class Model(base.Base, abc.ABC, Generic[E]):
     @property
     def clusters(self) -> dict[int, Cluster]:
         """The clusters by id."""
-        return self._engine.clusters()
+        return named_clusters(self._engine.clusters(), self._engine.lineage.names)
 
     @property
     def events(self) -> tuple[Event, ...]:
