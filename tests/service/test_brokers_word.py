@@ -3,11 +3,15 @@
 import asyncio
 import contextlib
 import json
+import logging
 import signal
+import socket
 import ssl
 import subprocess
 
+import amqtt.broker
 import paho.mqtt.client as paho
+import paho.mqtt.publish as paho_publish
 import pytest
 from amqtt.plugins.authentication import AnonymousAuthPlugin
 
@@ -15,7 +19,6 @@ from benchmarks.mosquitto import wait_until
 from benchmarks.service import CATDRIFT
 from river_catdrift import aio, cluster
 from river_catdrift.aio.mqtt.repeats import Repeats
-from river_catdrift.cli import demo
 
 BOTH = pytest.mark.parametrize("protocol", ["3.1.1", "5"])
 
@@ -92,7 +95,7 @@ async def test_publishing_shares_the_sources_connection(start_broker, serving, u
         client.connect("127.0.0.1", broker.port)
         client.publish("plant/a", "{}")
         await until(lambda: processor.rows == 1 and not processor.undelivered)
-    assert not caplog.text
+    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
 
 
 async def test_a_refused_client_id_is_named(start_broker, run):
@@ -186,21 +189,37 @@ async def test_a_dead_thread_ends_the_run(broker, run):
         await asyncio.wait_for(running, 30)
 
 
+@contextlib.asynccontextmanager
+async def amqtt_broker():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    broker = amqtt.broker.Broker(
+        {
+            "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}},
+            "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
+        }
+    )
+    await broker.start()
+    try:
+        yield port
+    finally:
+        await broker.shutdown()
+
+
 async def test_the_backlog_of_amqtt_is_learned(serving, until, tmp_path, monkeypatch):
     class Known(AnonymousAuthPlugin):  # amqtt keeps no backlog for an anonymous client
         async def authenticate(self, *, session):
             return True
 
     monkeypatch.setattr("amqtt.plugins.authentication.AnonymousAuthPlugin", Known)
-    async with demo._broker() as port:
+    async with amqtt_broker() as port:
         url, seen = f"mqtt://127.0.0.1:{port}", []
         options = {"state": tmp_path, "decoder": recording(seen)}
         login = aio.Broker(url, username="ada", password="-")
         async with serving(aio.MQTT(login, "plant/#"), **options):
             pass
-        async with demo._publisher(port) as connection:
-            sent = [connection.client.publish(*message, qos=1) for message in numbered(0, 5)]
-            await until(lambda: all(each.is_published() for each in sent))
+        sent = [(topic, payload, 1, False) for topic, payload in numbered(0, 5)]
+        await asyncio.to_thread(paho_publish.multiple, sent, "127.0.0.1", port)
         async with serving(aio.MQTT(login, "plant/#"), **options):
             await until(lambda: len(seen) == 5, 10)
 

@@ -115,6 +115,7 @@ HIGHEST_BAR, HIGHEST_ROW_BAR = 10.0, 20.0
 MARGIN, WIDEST_MARGIN = 1.3, 3.0  # news is this much further out than the record, and more with heavy tails
 ROW_CAUTION = 2.0  # times the bar for a window's rise, which rests on just its two ends
 SELDOM, SPELL_CAUTION = 0.05, 1.5  # times the bar for what comes seldom and in spells, which have a long tail
+SPELL_ROWS = 4.0  # of its longest swing, from which a signal comes in spells
 BURST_ROWS = 64  # whatever comes seldom may yet come in a burst this long
 STICKY_VARIANCE = 2.4  # added by each row that values stay longer: 2 by theory, and more for the long tail
 RUN_MARGIN = 2.0  # the widest for the length of a run

@@ -32,6 +32,7 @@ from ..parameters import (
     RUN_MARGIN,
     SELDOM,
     SPELL_CAUTION,
+    SPELL_ROWS,
     STICKY_VARIANCE,
     SUPPORT,
     UNSEEN_BURSTS,
@@ -131,7 +132,7 @@ def window_news(
             WIDEST_MARGIN if signal.is_flag or signal.role == TREND else MEAN_MARGIN,
         )
     if signal.role in (VALUE, CHANGED, ODD, PAIR) and min(before, 1 - before) < SELDOM:
-        is_spell = (is_dependent or signal.stickiness > 0) and signal.role != PAIR
+        is_spell = max(swing, 1 + 2 * signal.stickiness) > SPELL_ROWS and signal.role != PAIR
         is_bursty = is_spell or (width <= BURST_ROWS and signal.degrees < NEVER)
         news /= SPELL_CAUTION if is_bursty else 1.0
     return news / (ROW_CAUTION if signal.role == TREND else 1.0)

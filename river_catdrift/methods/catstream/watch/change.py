@@ -111,7 +111,7 @@ class Change:
             sorted(found.items(), key=lambda item: (item[0] != lead, -abs(item[1].strength), item[0]))
         )
 
-    def move(self, c: int, alarm: Alarm | None) -> Move:
+    def move(self, c: int, alarm: Alarm | None, *, as_fired: bool = False) -> Move:
         span, signals = self.columns.board.all.span(c), self.columns.signals(c)
         roles, after = signals["role"].tolist(), self.after[span].tolist()
         strengths = [strength * (role != ODD) for strength, role in zip(self.strengths[span].tolist(), roles)]
@@ -127,7 +127,7 @@ class Change:
         if new and ((alarm and alarm.role == NOVEL) or not set(new).isdisjoint(clear)):
             s = max(new, key=after.__getitem__)
             strengths[s] = most
-        elif alarm and (alarm.how != BY_WINDOW or c == GAP or alarm.baseline):
+        elif alarm and (as_fired or alarm.how != BY_WINDOW or c == GAP or alarm.baseline):
             s = alarm.s
         else:  # of two values, the one that has risen says it better
             s = min(clear, key=lambda s: (_RANKS[roles[s]], -max(strengths[s] / _AS_CLEAR, -strengths[s])))

@@ -17,7 +17,7 @@ from .change import Change, Move, Profile
 from .columns import Columns
 from .explain import findings_of, hourly_finding
 from .incident import Incident
-from .layout import BY_HOURS, BY_RUN, BY_WINDOW, FIT, GAP, LABEL, LEVEL, ODD, TICK
+from .layout import BY_HOURS, BY_RUN, BY_WINDOW, FIT, GAP, LABEL, LEVEL, ODD, RING, TICK
 from .past import Past
 from .together import broken_pair, have_shares_moved
 
@@ -75,9 +75,6 @@ class Incidents:
             columns.restart_clusters(onset)
             return []
         self.past.recall(incident)
-        if lead.is_new_value and incident.first != onset and columns.board.head["strays"][1] >= onset:
-            # The same rare value again doesn't make this a stream that keeps bringing new ones.
-            columns.board.head["strays"] = 0, columns.board.head["strays"][0]
         return self._tell(incident, change, findings, states, hours)
 
     def check(self, states: States) -> list[Event]:
@@ -241,6 +238,10 @@ class Incidents:
         is_first = incident.is_clear and not self.past.has_moved(names) and columns.name(GAP) not in names
         incident.recover(columns, end, is_rare=is_rare and is_clear and (is_known or is_first))
         columns.restart_clusters(end)
+        # A spell of the same rare value again doesn't make this a stream that keeps bringing new ones.
+        earlier, latest = columns.board.head["strays"]
+        if incident.first != incident.onset and n_rows > 1 and latest >= incident.onset:
+            columns.board.head["strays"] = 0, earlier
         self.open.remove(incident)
         self.past.note_brief(incident, n_rows)
         return events
@@ -275,9 +276,19 @@ def _evidence(change: Change, alarms: list[Alarm]) -> tuple[dict[int, Move], dic
     """The columns that clearly moved, or else values that no longer go together, or else those that moved most."""
     columns, moves = change.columns, change.moves(alarms)
     findings = findings_of(columns, moves, change.onset, alarms)
-    if findings or not alarms[0].is_of_clusters:
+    if (
+        not findings and not alarms[0].is_of_clusters
+    ):  # the plainest signal may say less than the one that fired
+        moves = {
+            alarm.c: change.move(alarm.c, alarm, as_fired=True)
+            for alarm in alarms
+            if not alarm.is_of_clusters
+        }
+        return moves, findings_of(columns, moves, change.onset, alarms)
+    if findings:
         return moves, findings
-    is_misfit = any(alarm.c == FIT for alarm in alarms)
+    # A young model has been fitted to all the rows before, so any others fit it worse.
+    is_misfit = any(alarm.c == FIT for alarm in alarms) and columns.board.n_rows >= RING
     if is_misfit or max(change.by_column(ODD).max(), change.by_column(LEVEL)[FIT]) >= SUPPORT:
         if pair := broken_pair(change, is_misfit=is_misfit):
             c, found, strength = pair
