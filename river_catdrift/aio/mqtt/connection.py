@@ -60,6 +60,7 @@ class Connection:
         self.on_loss: list[Callable[[], None]] = []
         self.since: float | None = None
         self.generation = self.n_publishing = 0
+        self._up_in = -1  # the generation in which it last connected
         self.can_retain, self.can_tag, self.max_packet_bytes = True, True, 1 << 28
         self._client: Client | None = None
         self._n_users = 0
@@ -169,6 +170,11 @@ class Connection:
             setattr(client, name, callback)
         return client
 
+    @property
+    def is_up(self) -> bool:
+        """paho tells of a closed socket a moment before it tells of the disconnection."""
+        return self.since is not None and self._up_in == self.generation
+
     def signal(self, event: asyncio.Event) -> None:
         """Set an event from paho's thread."""
         with contextlib.suppress(RuntimeError):  # the loop has ended
@@ -202,6 +208,7 @@ class Connection:
             self.can_tag = bool(getattr(properties, "SubscriptionIdentifierAvailable", True))
             self.max_packet_bytes = getattr(properties, "MaximumPacketSize", self.max_packet_bytes)
             client.forget_publications()
+            self._up_in = self.generation
             self.since, self._was_connected, self.expects_session = time.time(), True, True
             for callback in self.on_connect:
                 callback(flags.session_present)

@@ -171,7 +171,7 @@ class Publish(Sink):
     async def _connected(self) -> None:
         """Until the broker has confirmed our status, which shows that the connection works."""
         connection = self._connection
-        while connection.since is None or (self._greeting and self._greeting not in self._answers):
+        while not connection.is_up or (self._greeting and self._greeting not in self._answers):
             self._n_awaited = 0
             await self._change()
         self._greeting = 0
@@ -186,7 +186,11 @@ class Publish(Sink):
                 connection.client.publish(topic, payload, 1, retain and connection.can_retain).mid: index
                 for index, (topic, payload, retain) in messages.items()
             }
-            while connection.generation == generation and not sent.keys() <= self._answers.keys():
+            while (
+                connection.is_up
+                and connection.generation == generation
+                and not sent.keys() <= self._answers.keys()
+            ):
                 await self._change()
         finally:
             connection.n_publishing -= 1
