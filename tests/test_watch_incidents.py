@@ -178,3 +178,18 @@ def test_the_usual_range_of_a_number_that_has_moved_is_one_that_it_had():
     detector.update_many({"x": x})
     usual = detector.attributes["x"].range
     assert x[7000:].min() <= usual.low < usual.high <= x[7000:].max()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clusters_that_follow_a_daily_figure_raise_no_alarm(seed):
+    rng, row = np.random.default_rng(seed), np.arange(20 * 288)
+    is_on = np.repeat(np.arange(len(row)) % 2, rng.integers(3, 9, len(row)))[: len(row)]
+    events = events_of(
+        t=MONDAY + 300.0 * row,
+        yesterday=rng.normal(0.7, 0.03, 20).round(3)[row // 288],
+        watts=(is_on * rng.normal(80, 3, len(row))).round(),
+        total=(is_on.cumsum() / 150).round(3),
+        volts=rng.normal(231, 1.5, len(row)).round(),
+    )
+    named = {found.attribute for event in events if event.row > 3 * 288 for found in event.findings}
+    assert named <= {"yesterday"}  # one of its first steps may be larger than all before it

@@ -379,9 +379,13 @@ class Columns:
         """
         if not self.do_clusters_mingle(stop, 1 / 8):
             return False
+        return bool(self.have_memory().mean() <= 1 / 4)
+
+    def have_memory(self) -> NDArray[np.bool_]:
+        """Whether each of the `watched` columns has long swings, or values that follow each other."""
         everything = self.board.all
         has_memory = (everything.longest_swings() > 2 * STEADY_ROWS) | everything.columns["has_order"]
-        return bool(has_memory[self.watched()].mean() <= 1 / 4)
+        return has_memory[self.watched()]  # type: ignore[no-any-return]
 
     def has_new_precision(self, c: int) -> bool:
         """Whether a number still moves, but with more decimals or with fewer."""

@@ -293,7 +293,8 @@ def _evidence(change: Change, alarms: list[Alarm]) -> tuple[dict[int, Move], dic
         if pair := broken_pair(change, is_misfit=is_misfit):
             c, found, strength = pair
             return {c: Move(columns.name(c), ODD, 0, 0.0, strength)}, {c: found}
-    elif any(alarm.c == LABEL for alarm in alarms):
+    elif any(alarm.c == LABEL for alarm in alarms) and not columns.have_memory().any():
+        # Else one column's usual swing may have moved the labels, and the clearest of the others be mere chance.
         moves = change.moves(alarms, faintly=True)
         findings = findings_of(columns, moves, change.onset, alarms)
     return moves, findings

@@ -24,6 +24,7 @@ from ..parameters import (
 from .layout import CATEGORY, COUNTER, MANY, MEASURE
 
 _LAST_MOVES = 6  # that show a number's precision
+_NEIGHBOURS = 0.8  # of a measure's values lie next to another
 _HUGE = 1e300  # sums of larger numbers overflow
 
 
@@ -83,7 +84,13 @@ def _is_measure(name: Hashable, numbers: Floats, levels: Floats, n_singles: int,
     if is_fractional and (len(moves) < len(levels) or not _is_on_a_grid(gaps)):
         return True  # it never comes back to a value, or its values are no settings
     if len(levels) > FEW_NUMBERS:  # codes, such as ports, are scattered and recur
-        return is_graded or is_fractional or len(levels) > MAX_VALUES // 2 or n_singles > len(numbers) / 100
+        is_graded |= np.mean(gaps < 1.01 * gaps.min()) >= _NEIGHBOURS  # as a load that is 0, or about 80
+        return (
+            bool(is_graded)
+            or is_fractional
+            or len(levels) > MAX_VALUES // 2
+            or n_singles > len(numbers) / 100
+        )
     # Neighbours follow each other, without going round as the steps of a cycle do.
     return bool(is_graded and _stays(steps) and moves.max() < (len(levels) - 1.5) * gaps.min()) or (
         len(levels) > 5 and is_graded
