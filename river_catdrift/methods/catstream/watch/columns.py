@@ -294,6 +294,10 @@ class Columns:
         self._put(*parts.values())
         return set(parts)
 
+    def _seems_other(self, c: int) -> bool:
+        reading = self._read(c)
+        return reading.kind != self.kind(c) and not self._is_established(c, reading)
+
     def _is_established(self, c: int, reading: Reading) -> bool:
         """Whether a column only looks like another kind in the latest rows.
 
@@ -310,9 +314,7 @@ class Columns:
         """Learn a column afresh from the rows since `start`, or only `if_other` than it was read as."""
         if not (self.board.tokens(c, start) != MISSING).any():
             return False
-        reading = self._read(c)
-        is_other = reading.kind != self.kind(c) and not self._is_established(c, reading)
-        if is_due := not if_other or is_other or self.kind(c) == MANY:
+        if is_due := not if_other or self.kind(c) == MANY or self._seems_other(c):
             self._put(self._lay_out(c, self._read(c, start=start), start))
         return is_due
 

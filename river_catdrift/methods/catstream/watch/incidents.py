@@ -276,17 +276,12 @@ def _evidence(change: Change, alarms: list[Alarm]) -> tuple[dict[int, Move], dic
     """The columns that clearly moved, or else values that no longer go together, or else those that moved most."""
     columns, moves = change.columns, change.moves(alarms)
     findings = findings_of(columns, moves, change.onset, alarms)
-    if (
-        not findings and not alarms[0].is_of_clusters
-    ):  # the plainest signal may say less than the one that fired
-        moves = {
-            alarm.c: change.move(alarm.c, alarm, as_fired=True)
-            for alarm in alarms
-            if not alarm.is_of_clusters
-        }
-        return moves, findings_of(columns, moves, change.onset, alarms)
     if findings:
         return moves, findings
+    if not alarms[0].is_of_clusters:  # the plainest signal may say less than the one that fired
+        fired = [alarm for alarm in alarms if not alarm.is_of_clusters]
+        moves = {alarm.c: change.move(alarm.c, alarm, as_fired=True) for alarm in fired}
+        return moves, findings_of(columns, moves, change.onset, alarms)
     # A young model has been fitted to all the rows before, so any others fit it worse.
     is_misfit = any(alarm.c == FIT for alarm in alarms) and columns.board.n_rows >= RING
     if is_misfit or max(change.by_column(ODD).max(), change.by_column(LEVEL)[FIT]) >= SUPPORT:
