@@ -22,12 +22,19 @@ def look_up(codes: NDArray[np.int32], tables: NDArray[np.float64]) -> NDArray[np
 
 @jit
 def _look_up(codes: NDArray[np.int32], tables: NDArray[np.float64], sums: NDArray[np.float64]) -> None:
-    for row in range(codes.shape[0]):
-        for table in range(tables.shape[0]):
-            total = 0.0
+    last = len(tables) - 1
+    # Four tables at a time share the reading of each code, and their additions don't wait for each other.
+    for a in range(0, len(tables), 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+        for row in range(codes.shape[0]):
+            sum_a = sum_b = sum_c = sum_d = 0.0
             for column in range(codes.shape[1]):
-                total += tables[table, np.uint32(codes[row, column])]  # unsigned, to spare a test of the sign
-            sums[table, row] = total
+                code = np.uint32(codes[row, column])  # unsigned, to spare a test of the sign
+                sum_a += tables[a, code]
+                sum_b += tables[b, code]
+                sum_c += tables[c, code]
+                sum_d += tables[d, code]
+            sums[a, row], sums[b, row], sums[c, row], sums[d, row] = sum_a, sum_b, sum_c, sum_d
 
 
 class CostTable:

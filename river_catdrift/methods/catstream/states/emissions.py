@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.codebook import Codes
+from ....core.compiled import compiled, inlined
 from ....core.counts import Floats, Labels
-from ....core.jit import jit
 from .. import parameters as p
+
+_WILD = 25.0  # squared standard deviations; one wild number decides nothing
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,14 @@ class Layout:
         return np.array([is_placed, places, places**2])
 
     @cached_property
+    def _level_codes(self) -> Codes:
+        return self.levels.astype(np.int32)[:, None]
+
+    @cached_property
+    def has_places(self) -> bool:
+        return bool(self.weights.any())
+
+    @cached_property
     def scatter(self) -> Floats:
         """Three numbers for each code, which stand in for random ones."""
         return np.sin(np.outer([1.0, 2.0, 3.0], np.arange(1, len(self.levels) + 1) ** 2 % 10_007))
@@ -54,20 +64,19 @@ class Layout:
         """By state and code, from such counts. Each `n_states` states are a model of their own."""
         logs, held = np.zeros(counts.shape), np.zeros((n_states + 1, counts.shape[1]))
         _log_shares(counts, self.starts, self.levels, p.NOISE, held, np.empty(n_states), logs)
-        _add_bell_curves(counts, n_states, self.starts, self.powers, self.weights, p.JITTER, logs)
+        if self.has_places:
+            _add_bell_curves(
+                counts, n_states, self.starts, self.powers, self.weights, np.empty((n_states, 3)), logs
+            )
         return logs
 
     def by_level(self, counts: Floats) -> Floats:
         """Counts by state and code, moved to the codes that stand for the levels."""
-        return np.array([np.bincount(self.levels, own, len(self.levels)) for own in counts])
+        return tally(self._level_codes, counts, len(self.levels))
 
     def by_attribute(self, per_code: NDArray[Any]) -> Floats:
         """Sums along the last axis."""
         return np.add.reduceat(per_code, self.starts[:-1], axis=-1, dtype=np.float64)
-
-    def moments(self, counts: Floats) -> Floats:
-        """By state and attribute, the number of places, their sum and the sum of their squares."""
-        return self.by_attribute(self.powers[:, None] * counts)
 
 
 def tally(codes: Codes, shares: Floats, n_codes: int) -> Floats:
@@ -77,7 +86,7 @@ def tally(codes: Codes, shares: Floats, n_codes: int) -> Floats:
     return counts
 
 
-@jit
+@compiled
 def _tally(codes: Codes, shares: Floats, counts: Floats) -> None:
     for row in range(codes.shape[0]):
         for state in range(len(shares)):
@@ -87,7 +96,7 @@ def _tally(codes: Codes, shares: Floats, counts: Floats) -> None:
                     counts[state, np.uint32(codes[row, column])] += share
 
 
-@jit
+@compiled
 def _log_shares(
     counts: Floats, starts: Labels, levels: Labels, noise: float, held: Floats, sizes: Floats, logs: Floats
 ) -> None:
@@ -128,30 +137,36 @@ def _log_shares(
             logs[state, code] = logs[state, np.uint32(levels[code])]
 
 
-@jit
+@inlined
+def moments(counts: Floats, powers: Floats, start: int, stop: int) -> tuple[float, float, float]:
+    """Of the codes from `start` to `stop`: the number of places, their sum and the sum of their squares."""
+    n = total = squares = 0.0
+    for code in range(np.uint32(start), np.uint32(stop)):
+        n += counts[code] * powers[0, code]
+        total += counts[code] * powers[1, code]
+        squares += counts[code] * powers[2, code]
+    return n, total, squares
+
+
+@compiled
 def _add_bell_curves(
-    counts: Floats, k: int, starts: Labels, powers: Floats, weights: Floats, jitter: float, logs: Floats
+    counts: Floats, k: int, starts: Labels, powers: Floats, weights: Floats, room: Floats, logs: Floats
 ) -> None:
+    """`room` is for the moments of a model's states."""
     for attribute in range(len(weights)):
-        start, stop = np.uint32(starts[attribute]), np.uint32(starts[attribute + 1])
-        for first in range(0, len(counts) if weights[attribute] else 0, k):
+        start, stop, weight = starts[attribute], starts[attribute + 1], weights[attribute]
+        for first in range(0, len(counts) if weight else 0, k):
             all_n = all_sum = all_squares = 1e-9
-            for state in range(first, first + k):
-                for code in range(start, stop):
-                    all_n += counts[state, code] * powers[0, code]
-                    all_sum += counts[state, code] * powers[1, code]
-                    all_squares += counts[state, code] * powers[2, code]
-            for state in range(first, first + k):
-                # A state without numbers takes the overall curve.
-                n, total, squares = 0.1, 0.1 * all_sum / all_n, 0.1 * all_squares / all_n
-                for code in range(start, stop):
-                    n += counts[state, code] * powers[0, code]
-                    total += counts[state, code] * powers[1, code]
-                    squares += counts[state, code] * powers[2, code]
-                mean = total / n
-                variance = max(squares / n - mean * mean, 0.0) + jitter
-                spread, sharpness = math.log(variance / jitter), 1 / variance
-                for code in range(start, stop):
-                    # One wild number decides nothing.
-                    distance = min((powers[1, code] - mean) ** 2 * sharpness, 25.0)
-                    logs[state, code] -= powers[0, code] * weights[attribute] * (spread + distance) / 2
+            for state in range(k):
+                n, total, squares = moments(counts[first + state], powers, start, stop)
+                room[state, 0], room[state, 1], room[state, 2] = n, total, squares
+                all_n, all_sum, all_squares = all_n + n, all_sum + total, all_squares + squares
+            for state in range(k):
+                n = room[state, 0] + 0.1  # a state without numbers takes the overall curve
+                mean = (room[state, 1] + 0.1 * all_sum / all_n) / n
+                variance = max((room[state, 2] + 0.1 * all_squares / all_n) / n - mean * mean, 0.0) + p.JITTER
+                spread, sharpness, own = math.log(variance / p.JITTER), 1 / variance, logs[first + state]
+                for code in range(np.uint32(start), np.uint32(stop)):
+                    distance = (powers[1, code] - mean) ** 2 * sharpness
+                    distance = distance if distance < _WILD else _WILD
+                    own[code] -= powers[0, code] * weight * (spread + distance) / 2

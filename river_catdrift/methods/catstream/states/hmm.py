@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.codebook import Codes
+from ....core.compiled import compiled
 from ....core.costs import look_up
 from ....core.counts import Floats, Labels
-from ....core.jit import jit
 from .emissions import Layout, tally
 
 _SETTLED = 0.001  # the share of the rows that may still move
@@ -27,6 +27,7 @@ class Sequence:
     codes: Codes
     follows: NDArray[np.bool_]
     weights: Floats
+    is_weighted: bool = True
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -41,13 +42,14 @@ class Sequence:
         follows = self.follows[rows]
         follows[0] = False
         follows[1:] &= rows[1:] - rows[:-1] == 1
-        return Sequence(self.layout, self.codes.take(rows, axis=0), follows, np.ones(len(rows)))
+        return Sequence(self.layout, self.codes.take(rows, axis=0), follows, np.ones(len(rows)), False)
 
     def counts(self, shares: Floats) -> Floats:
         """Weighted counts by state and code, scaled so that no state claims more rows than the sample has."""
-        weighted = shares * self.weights
-        weighted *= (shares.sum(axis=1) / (weighted.sum(axis=1) + 1e-300))[:, None]
-        return tally(self.codes, weighted, len(self.layout.levels))
+        if self.is_weighted:
+            weighted = shares * self.weights
+            shares = weighted * (shares.sum(axis=1) / (weighted.sum(axis=1) + 1e-300))[:, None]
+        return tally(self.codes, shares, len(self.layout.levels))
 
     @cached_property
     def totals(self) -> Floats:
@@ -61,11 +63,16 @@ class Sequence:
         return float((self.totals * logs).sum() * self.weights.sum() / len(self))
 
     @cached_property
-    def centred_places(self) -> Floats:
-        """By code, its place less these rows' mean, or 0 if it has none."""
-        layout = self.layout
-        n, sums, _ = layout.moments(self.totals)[:, 0]
-        return (layout.powers[1] - (sums / (n + 1e-9))[layout.owners]) * layout.powers[0]  # type: ignore[no-any-return]
+    def n_steps(self) -> int:
+        return int(np.count_nonzero(self.follows))
+
+    @cached_property
+    def persistence(self) -> Floats:
+        """For each attribute, Cohen's kappa between a row's level and the next row's: 1 if it hardly ever changes."""
+        steps = self.steps / max(self.n_steps, 1)
+        steps[1] = ((steps[0] + steps[1]) / 2) ** 2
+        _, by_chance, same = self.layout.by_attribute(steps)
+        return (same - by_chance) / np.maximum(1 - by_chance, 1e-9)  # type: ignore[no-any-return]
 
     @cached_property
     def steps(self) -> Floats:
@@ -94,17 +101,17 @@ class Estimate:
 
 def estimate(rows: Sequence, shares: Floats, n_states: int, n_rounds: int) -> Estimate:
     """Baum-Welch from these `shares`, of which each `n_states` states start a model. It stops once they settle."""
-    n_models = len(shares) // n_states
+    n_models, room = len(shares) // n_states, np.empty((2, n_states))
     peaks, chances = np.empty((n_models, len(rows))), np.empty((2, n_models, len(rows)))
     for _ in range(n_rounds):
         logs = look_up(rows.codes, rows.layout.log_likelihoods(rows.counts(shares), n_states))
-        sizes, moves = np.zeros(len(shares)), np.zeros((len(shares), n_states))
+        sizes, moves = np.empty(len(shares)), np.zeros((len(shares), n_states))
         _count_moves(shares, rows.follows, rows.weights, sizes, moves)
-        before, shares = shares, np.zeros(shares.shape)
-        _forward_backward(logs, sizes, moves, rows.follows, np.empty((2, n_states)), shares, peaks, chances)
+        before, shares = shares, np.empty(shares.shape)
+        _forward_backward(logs, sizes, moves, rows.follows, room, shares, peaks, chances)
         if np.abs(shares - before).sum() < 2 * _SETTLED * len(rows):
             break
-    in_order, shuffled = np.einsum("omn,n->om", peaks + np.log(chances), rows.weights)
+    in_order, shuffled = ((peaks + np.log(chances)) * rows.weights).sum(axis=2)
     return Estimate(shares, in_order, shuffled)
 
 
@@ -113,7 +120,7 @@ def one_hot(labels: NDArray[Any]) -> Floats:
     return np.eye(labels.max() + 1).take(labels, axis=1)
 
 
-@jit
+@compiled
 def _count_steps(codes: Codes, levels: Labels, follows: NDArray[np.bool_], steps: Floats) -> None:
     for row in range(1, len(codes)):
         for column in range(codes.shape[1] if follows[row] else 0):
@@ -124,7 +131,7 @@ def _count_steps(codes: Codes, levels: Labels, follows: NDArray[np.bool_], steps
             steps[2, now] += now == before
 
 
-@jit
+@compiled
 def _count_moves(
     shares: Floats, follows: NDArray[np.bool_], weights: Floats, sizes: Floats, moves: Floats
 ) -> None:
@@ -149,7 +156,7 @@ def _count_moves(
             moves[old, new] = (moves[old, new] + sizes[first + new]) / n_moves
 
 
-@jit
+@compiled
 def _forward_backward(
     logs: Floats,
     sizes: Floats,

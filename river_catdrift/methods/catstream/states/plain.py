@@ -12,7 +12,6 @@ from ....core.counts import Labels, cross_table
 from ....core.tokens import as_floats
 from .. import parameters as p
 from .hmm import Sequence
-from .splits import persistence
 
 
 def plain_states(rows: Sequence, labels: Labels, codebook: Codebook) -> Labels:
@@ -24,7 +23,7 @@ def plain_states(rows: Sequence, labels: Labels, codebook: Codebook) -> Labels:
     is_scale = np.array([_is_scale(codebook.attributes[column]) for column in rows.attributes])
     is_plain = (n_levels > 1) & (n_levels <= p.FEW_STATES) & ~is_scale
     # Beside an attribute that lasts, one that flickers is noise. So are several beside other noise.
-    if is_plain.sum() != 1 and (not is_plain.all() or persistence(rows).max() > p.LASTING_WORTH):
+    if is_plain.sum() != 1 and (not is_plain.all() or rows.persistence.max() > p.LASTING_WORTH):
         return labels
     distinct = np.zeros(len(rows), np.intp)
     for column in layout.levels[rows.codes.T[is_plain]]:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from typing import Any, Literal, TypeAlias
+from collections.abc import Container, Hashable, Mapping
+from typing import Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ....core.codebook import FIRST_CODE, OTHER, Attribute, Codebook
-from ....core.counts import Floats, Labels
+from ....core.counts import Floats
 from ....core.encoder import Encoder
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats
 from ....core.values import name_order
 from .. import parameters as p
-from .bins import Bins, Scale, fine_bins, motion, near_bins
+from .bins import Bins, Scale, fine_bins, near_bins
 from .emissions import Layout
+from .motion import motion
+from .numbers import Numbers
 from .sample import Rows
 from .stateless import CALENDAR, DECLARED, IDS, why_stateless
 
@@ -31,60 +32,68 @@ class Schema:
         self.declared = dict(declared)
         self.set_aside: dict[Hashable, str] = {}
         self.jumps: dict[Hashable, Floats] = {}  # each number's largest, which a sparse sample would lose
+        self.bins: dict[Hashable, Bins] = {}
 
-    def revise(self, encoder: Encoder, rows: Rows) -> Layout:
-        """Give the encoder the codebook that these rows need, and say how its codes are to be read."""
-        all_runs, columns = np.cumsum(~rows.follows), np.ascontiguousarray(rows.tokens.T)
+    def revise(self, encoder: Encoder, rows: Rows, kept: Container[Hashable] = ()) -> Layout:
+        """Give the encoder the codebook that these rows need, and say how its codes are to be read.
+
+        The `kept` attributes stay as they are.
+        """
+        runs, weights, old = np.cumsum(~rows.follows), rows.weights.astype(float), encoder.codebook
         found: dict[Hashable, tuple[Attribute, Bins | None]] = {}
         set_aside = {}
-        for name, column in zip(encoder.slots, columns):
-            if np.count_nonzero(present := column != MISSING) < 2:
+        for name, column in zip(encoder.slots, np.ascontiguousarray(rows.tokens.T)):
+            known, kind = old.find(name), self.declared.get(name)
+            if known and name in kept:
+                found[name] = known[0], self.bins.get(name)
                 continue
-            column, runs, kind = column[present], all_runs[present], self.declared.get(name)
-            if (known := encoder.codebook.find(name)) and _is_settled(known[0], column):
+            if (n_present := np.count_nonzero(is_present := column != MISSING)) < 2:
+                continue
+            column = column[present := is_present if n_present < len(column) else slice(None)]
+            if known and _is_settled(known[0], column):
                 found[name] = known[0], None
-            elif kind == "ignore":
+                continue
+            numbers = Numbers(column, runs[present], weights[present])
+            if kind == "ignore":
                 set_aside[name] = DECLARED
-            elif not kind and (reason := why_stateless(name, column, runs, self.set_aside.get(name))):
+            elif not kind and (reason := why_stateless(name, column, numbers, self.set_aside.get(name))):
                 set_aside[name] = reason
             else:
                 with np.errstate(over="ignore", invalid="ignore"):
-                    found[name] = self._read(encoder, name, column, runs, rows.weights[present])
+                    found[name] = self._read(encoder, name, column, numbers)
         self.jumps = {name: jumps for name, jumps in self.jumps.items() if name in found}
+        self.bins = {name: bins for name, (_, bins) in found.items() if bins}
         self.set_aside = dict(sorted(set_aside.items(), key=lambda item: name_order(item[0])))
         on_trial = [name for name, reason in self.set_aside.items() if reason in (IDS, CALENDAR)]
         codebook = Codebook([attribute for attribute, _ in found.values()], set_aside, on_trial)
-        if not _is_same(codebook, encoder.codebook):
+        if not _is_same(codebook, old):
             encoder.adopt(codebook)
-        return _layout(encoder.codebook, {name: bins for name, (_, bins) in found.items() if bins})
+        return _layout(encoder.codebook, self.bins)
 
     def _read(
-        self, encoder: Encoder, name: Hashable, column: Tokens, runs: Labels, weights: NDArray[Any]
+        self, encoder: Encoder, name: Hashable, column: Tokens, numbers: Numbers
     ) -> tuple[Attribute, Bins | None]:
-        tokens, counts = np.unique(column, return_counts=True)
-        kind, is_number = self.declared.get(name), np.isfinite(as_floats(tokens))
-        order = np.flatnonzero(is_number)[as_floats(tokens)[is_number].argsort()]
-        distinct, rows = as_floats(tokens)[order], np.isfinite(as_floats(column))
-        numbers, is_category = as_floats(column)[rows], np.ones(len(tokens), bool)
-        bins = None
-        if len(distinct) > 1 and (
-            kind == "number" or (not kind and _is_measured(numbers, distinct, runs[rows]))
-        ):
-            scale = Scale(numbers, weights[rows])
-            known = self.jumps.get(name, np.zeros(2))
-            weight, self.jumps[name] = motion(numbers, weights[rows], runs[rows], known, scale)
-            bins, is_category = (
-                fine_bins(distinct, counts[order], weight, self.jumps[name], scale),
-                ~is_number,
-            )
+        kind, distinct, bins = self.declared.get(name), numbers.distinct, None
+        if len(distinct) > 1 and (kind == "number" or (not kind and _is_measured(numbers))):
+            scale = Scale(distinct, numbers.masses)
+            places = scale.place(distinct)
+            weight, self.jumps[name] = motion(numbers, scale, places, self.jumps.get(name, np.zeros(2)))
+            bins, column = fine_bins(numbers, scale, places, weight, self.jumps[name]), numbers.others
         elif kind != "category":
             bins = near_bins(distinct)
-        if (~is_number & (counts == 1)).sum() > _FEW_SINGLES or is_category.sum() > p.MOST_CATEGORIES:
-            # Values seen once then stand for all the values not seen yet.
-            ranks = np.argsort(np.argsort(-np.where(is_category, counts, 0), kind="stable"))
-            is_category &= (counts > 1) & (ranks < p.MOST_CATEGORIES)
         binning = (bins.edges, bins.spans(distinct)) if bins else ()
-        return encoder.attribute(name, tokens[is_category], *binning), bins
+        return encoder.attribute(name, _categories(column) if len(column) else column.copy(), *binning), bins
+
+
+def _categories(column: Tokens) -> Tokens:
+    """Where there are many, the values seen once stand for all those not seen yet."""
+    tokens, counts = np.unique(column, return_counts=True)
+    if (np.isnan(as_floats(tokens)) & (counts == 1)).sum() <= _FEW_SINGLES and len(
+        tokens
+    ) <= p.MOST_CATEGORIES:
+        return tokens
+    ranks = np.argsort(np.argsort(-counts, kind="stable"))
+    return tokens[(counts > 1) & (ranks < p.MOST_CATEGORIES)]
 
 
 def _is_settled(attribute: Attribute, column: Tokens) -> bool:
@@ -93,11 +102,12 @@ def _is_settled(attribute: Attribute, column: Tokens) -> bool:
     return is_few and not (attribute.encode(column) == OTHER).any()
 
 
-def _is_measured(numbers: Floats, distinct: Floats, runs: Labels) -> bool:
+def _is_measured(numbers: Numbers) -> bool:
     """Whether numbers are amounts rather than codes: they have many values, or step from each to the next."""
+    distinct, ranks, runs = numbers.distinct, numbers.ranks, numbers.runs
     if len(distinct) > min(p.FEW_VALUES, max(len(numbers) / 3, 4)):
         return True
-    steps = np.abs(np.diff(distinct.searchsorted(numbers)))[runs[1:] == runs[:-1]]
+    steps = np.abs(ranks[1:] - ranks[:-1])[runs[1:] == runs[:-1]]
     n_leaps, n_steps = int((steps > 1).sum()), int((steps > 0).sum())
     return len(distinct) > 3 and n_leaps <= (1 - p.FORWARD) * n_steps
 
@@ -119,10 +129,9 @@ def _layout(codebook: Codebook, binned: Mapping[Hashable, Bins]) -> Layout:
             first_bin, numbers = stop - len(bins.levels), as_floats(attribute.tokens)
             levels[first_bin:stop], places[first_bin:stop] = first_bin + bins.levels, bins.places
             # A number that is a category of its own belongs to the level of the bin around it.
-            own = levels[first_bin - len(numbers) : first_bin]
-            own[:] = np.where(
-                np.isfinite(numbers), levels[first_bin + bins.edges.searchsorted(numbers, "right")], own
-            )
+            if len(own := levels[first_bin - len(numbers) : first_bin]):
+                around = levels[first_bin + bins.edges.searchsorted(numbers, "right")]
+                own[:] = np.where(np.isfinite(numbers), around, own)
             weights[index] = bins.weight
     starts = np.append(codebook.starts, max(len(codebook), FIRST_CODE))
     return Layout(starts, codebook.owners.astype(np.intp), levels, places, weights)

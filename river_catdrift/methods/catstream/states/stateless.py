@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.counts import Floats, Labels
-from ....core.tokens import TIME, Tokens, as_floats, token
+from ....core.tokens import TIME, Tokens, token
 from .. import parameters as p
+from .numbers import Numbers
 
 TIMES = "it holds time stamps"
 IDS = "its values hardly ever recur"
@@ -41,30 +41,30 @@ def _spellings(words: Iterable[str]) -> Tokens:
 CALENDAR_TOKENS = _spellings(_CALENDAR_WORDS.split())
 
 
-def why_stateless(name: Hashable, column: Tokens, runs: Labels, was: str | None) -> str | None:
+def why_stateless(name: Hashable, column: Tokens, numbers: Numbers, was: str | None) -> str | None:
     """The reason to set a column aside, if there is one. It `was` set aside for that reason so far.
 
-    `column` has the values in the stream's order. Those with the same number in `runs` were consecutive.
+    `column` has the values in the stream's order, and `numbers` are those among them.
     """
-    if 2 * np.count_nonzero(column == TIME) > len(column):
+    if 2 * np.count_nonzero(numbers.others == TIME) > len(column):
         return TIMES
     if _CALENDAR_NAME.fullmatch(str(name)) or (
-        column[0] in CALENDAR_TOKENS and np.isin(column, CALENDAR_TOKENS).all()
+        not len(numbers) and column[0] in CALENDAR_TOKENS and np.isin(column, CALENDAR_TOKENS).all()
     ):
         return CALENDAR
-    is_number = np.isfinite(as_floats(column))
-    if 2 * np.count_nonzero(is_number) > len(column):
-        return _one_way(as_floats(column)[is_number], runs[is_number], was)
+    if 2 * len(numbers) > len(column):
+        return _one_way(numbers, was)
     values = column[np.append(True, column[1:] != column[:-1])]
     is_enough = len(values) >= p.FEW_VALUES or was == IDS
     return IDS if is_enough and len(np.unique(values)) > p.UNIQUE * len(values) else None
 
 
-def _one_way(numbers: Floats, runs: Labels, was: str | None) -> str | None:
+def _one_way(numbers: Numbers, was: str | None) -> str | None:
     """Whether numbers only rise or only fall, and if so, whether they start again."""
-    distinct, ranks, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    moved = np.flatnonzero(np.diff(ranks))
-    steps, is_seen = ranks[moved + 1] - ranks[moved], runs[moved + 1] == runs[moved]
+    distinct, ranks, counts, runs = numbers.distinct, numbers.ranks, numbers.counts, numbers.runs
+    steps = ranks[1:] - ranks[:-1]
+    moved = steps.nonzero()[0]
+    steps, is_seen = steps[moved], (runs[1:] == runs[:-1])[moved]
     is_known = was in (COUNTER, CYCLE)
     if len(distinct) < p.FEW_STEPS:
         return was if is_known and _forward(steps, len(distinct))[0] > 0.5 else None
@@ -72,8 +72,9 @@ def _one_way(numbers: Floats, runs: Labels, was: str | None) -> str | None:
     is_telling = np.count_nonzero(is_seen) >= (p.FEW_STEPS if is_known else 2 * p.FEW_VALUES)
     share, n_turns = _forward(steps[is_seen] if is_telling else steps, len(distinct))
     if len(moved) > 2 * p.FEW_VALUES:  # comparing further apart forgives rows that come a little out of order
-        strides = ranks[moved[4:]] - ranks[moved[:-4]]
-        share = max(share, float(np.mean(strides > 0)), float(np.mean(strides < 0)))
+        left = ranks[moved]
+        n_up, n_down = np.count_nonzero(left[4:] > left[:-4]), np.count_nonzero(left[4:] < left[:-4])
+        share = max(share, int(max(n_up, n_down)) / (len(left) - 4))
     if share < (p.UNIQUE if is_known else p.FORWARD):
         return was if is_known and not is_telling else None
     if not n_turns:

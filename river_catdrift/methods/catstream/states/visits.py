@@ -7,8 +7,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ....core.compiled import compiled
 from ....core.counts import Floats, Labels
-from ....core.jit import jit
 from ....core.state import stored
 from .. import parameters as p
 
@@ -71,7 +71,7 @@ class Visits:
         return float(f"{(middle * sums / np.maximum(counts, 1e-30)).sum() / middle.sum():.3g}")
 
 
-@jit
+@compiled
 def _add(
     lanes: Labels, times: Floats, lengths: NDArray[np.float32], hours: NDArray[np.float32], current: Floats
 ) -> None:
