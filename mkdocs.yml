@@ -23,21 +23,22 @@ plugins:
             merge_init_into_class: true
             filters: ["!^_"]
 nav:
-  - index.md
+  - Home: index.md
   - Tutorials: [tutorial-mqtt.md, tutorial-river.md]
-  - Understanding it: [why.md, watch.md, catstream.md, methods.md, glossary.md]
-  - In Python: [api.md, river.md, outliers.md, reference.md, processor.md, api-reference.md]
-  - Files: [cli.md, files.md, times.md, long-logs.md, report.md, events.md]
-  - The service:
-      - mqtt.md
-      - config.md
-      - notifications.md
-      - home-assistant.md
-      - http.md
-      - silence.md
-      - corrections.md
-      - history.md
-      - state.md
-      - scaling.md
-  - Figures: [benchmarks.md, limits.md, papers.md, reproduction.md]
+  - How-to:
+      - why.md
+      - Watch devices:
+          - mqtt.md
+          - notifications.md
+          - home-assistant.md
+          - http.md
+          - config.md
+          - corrections.md
+          - history.md
+          - scaling.md
+      - Look at files: [files.md, times.md, long-logs.md, report.md]
+      - Use it in Python: [methods.md, api.md, river.md, outliers.md, reference.md, processor.md]
+  - Reference: [cli.md, events.md, payloads.md, state.md, limits.md, api-reference.md, glossary.md]
+  - Background: [catstream.md, watch.md, silence.md, benchmarks.md]
+  - For researchers: [papers.md, reproduction.md]
   - architecture.md
