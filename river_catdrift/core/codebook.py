@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -43,11 +43,12 @@ class Attribute:
     def n_codes(self) -> int:
         return FIRST_CATEGORY + len(self.tokens) + len(self.edges) + (len(self.edges) > 0)
 
-    def encode(self, tokens: Tokens, first: int = 0) -> Codes:
+    def encode(self, tokens: Tokens, first: int) -> Codes:
         """The codes, if this attribute's begin at `first`."""
-        tokens, codes = np.array(tokens), np.empty(len(tokens), np.int32)
-        _encode(tokens, as_floats(tokens), self.tokens, self.edges, first, codes)
-        return codes
+        tokens, codes = np.array(tokens)[:, None], np.empty((len(tokens), 1), np.int32)
+        plan = np.array([[0, first, 0, len(self.tokens), 0, len(self.edges)]])
+        _encode(tokens, as_floats(tokens), plan, self.tokens, self.edges, codes)
+        return codes[:, 0]
 
     def code_values(self) -> list[Any]:
         if not len(self.spans):
@@ -61,26 +62,35 @@ class Attribute:
 def _encode(
     tokens: Tokens,
     numbers: NDArray[np.float64],
-    known: Tokens,
-    edges: NDArray[np.float64],
-    first: int,
+    plan: NDArray[np.int64],
+    all_known: Tokens,
+    all_edges: NDArray[np.float64],
     codes: Codes,
 ) -> None:
-    for row in range(len(tokens)):
-        token, number, place, n_below = tokens[row], numbers[row], 0, 0
-        # Counting runs on vectors, and beats a binary search of so few.
-        for at in range(len(edges)):
-            n_below += edges[at] <= number
-        size = len(known)
-        while size > 1:
-            place += size // 2 * (known[place + size // 2] <= token)
-            size -= size // 2
-        if size and known[place] == token:
-            codes[row] = first + FIRST_CATEGORY + place
-        elif len(edges) and number == number:
-            codes[row] = first + FIRST_CATEGORY + len(known) + n_below
-        else:
-            codes[row] = first + (ABSENT if token == MISSING else OTHER)
+    """`plan` has for each column of `codes` that of `tokens`, its first code, and the spans of its known and edges."""
+    for column in range(len(plan)):
+        source, first = plan[column, 0], plan[column, 1]
+        known, edges = (
+            all_known[plan[column, 2] : plan[column, 3]],
+            all_edges[plan[column, 4] : plan[column, 5]],
+        )
+        for row in range(len(tokens)):
+            token, number, place, n_below = tokens[row, source], numbers[row, source], 0, 0
+            # Counting runs on vectors, and beats a binary search of so few.
+            for at in range(len(edges)):
+                n_below += edges[at] <= number
+            size = len(known)
+            while size > 1:
+                place += size // 2 * (known[np.uint64(place + size // 2)] <= token)
+                size -= size // 2
+            if first < FIRST_CODE:
+                codes[row, column] = SKIPPED if token == MISSING else first
+            elif size and known[np.uint64(place)] == token:
+                codes[row, column] = first + FIRST_CATEGORY + place
+            elif len(edges) and number == number:
+                codes[row, column] = first + FIRST_CATEGORY + len(known) + n_below
+            else:
+                codes[row, column] = first + (ABSENT if token == MISSING else OTHER)
 
 
 @stored("codebook")
@@ -133,6 +143,27 @@ class Codebook:
         if place := self.find(name):
             return place[0].encode(tokens, place[1])
         return np.where((tokens == MISSING) | self.skips(name), SKIPPED, NEW_ATTRIBUTE).astype(np.int32)
+
+    def encode_rows(self, tokens: Tokens, names: Mapping[int, Hashable]) -> Codes:
+        """The codes of some columns of stored rows, which have these `names`."""
+        spans, known, edges = self._joined
+        plan = [
+            (column, *(spans.get(name) or (SKIPPED if self.skips(name) else NEW_ATTRIBUTE, 0, 0, 0, 0)))
+            for column, name in names.items()
+        ]
+        tokens, codes = np.ascontiguousarray(tokens), np.empty((len(tokens), len(plan)), np.int32)
+        _encode(tokens, as_floats(tokens), np.array(plan, np.int64).reshape(-1, 6), known, edges, codes)
+        return codes
+
+    @cached_property
+    def _joined(self) -> tuple[dict[Hashable, tuple[int, ...]], Tokens, NDArray[np.float64]]:
+        """Each attribute's first code and its spans in all the categories and all the edges, and then those."""
+        spans, n_known, n_edges = dict[Hashable, tuple[int, ...]](), 0, 0
+        for name, (one, start) in self._places.items():
+            spans[name] = start, n_known, n_known + len(one.tokens), n_edges, n_edges + len(one.edges)
+            n_known, n_edges = spans[name][2::2]
+        known = np.concatenate([np.empty(0, np.int64), *(one.tokens for one in self.attributes)])
+        return spans, known, np.concatenate([np.empty(0), *(one.edges for one in self.attributes)])
 
     def unspelled_code(self, name: Hashable) -> int:
         """The code of the attribute's values whose spelling is not in the book and must be kept beside it."""

@@ -68,9 +68,11 @@ WINDOW = 480  # rows between two reviews, and in a window of the lineage; more o
 # a refit is due once more than this share of the rows fit worse than nearly all of the sample did
 POOR = 0.05
 MOST_STRAIN = 8.0  # by this many rows, doubled after each such refit that changes nothing
-THOROUGH = 0.05  # once this share of the stream is new, a refit tries to split and merge every state again
+# Once this share of the stream is new, a refit reads every attribute and tries every state again. Another mix of
+# states helps to tell them apart, so then it is sooner.
+THOROUGH, THOROUGH_IF_SHIFTED = 0.25, 0.05
 TURNOVER = 0.1  # until then, only those in which this share of the rows is new, or some fit poorly
-REFIT_PRICE, REFIT_SAVINGS = 3000, 24  # in the long run one refit in this many rows, and this many in a burst
+REFIT_PRICE, REFIT_SAVINGS = 3000, 16  # in the long run one refit in this many rows, and this many in a burst
 
 # ---- The states: lives and groups ----
 HEIR = 0.3  # the share of a state's rows that another must take to inherit its id

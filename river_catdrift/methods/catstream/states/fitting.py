@@ -24,10 +24,7 @@ _BARRED = 40.0  # nats
 
 
 def coded(tokens: Tokens, encoder: Encoder, slots: list[int]) -> Codes:
-    codes = np.empty((len(tokens), len(slots)), np.int32)
-    for column, slot in enumerate(slots):
-        codes[:, column] = encoder.codebook.encode(encoder.slots[slot], tokens[:, slot])
-    return codes
+    return encoder.codebook.encode_rows(tokens, {slot: encoder.slots[slot] for slot in slots})
 
 
 def fit_states(

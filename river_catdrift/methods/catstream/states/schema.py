@@ -99,7 +99,7 @@ def _categories(column: Tokens) -> Tokens:
 def _is_settled(attribute: Attribute, column: Tokens) -> bool:
     """Whether it has a few categories, and the column has no others. Most columns need no more thought."""
     is_few = not len(attribute.edges) and len(attribute.tokens) < p.FEW_STEPS
-    return is_few and not (attribute.encode(column) == OTHER).any()
+    return is_few and not (attribute.encode(column, FIRST_CODE) == FIRST_CODE + OTHER).any()
 
 
 def _is_measured(numbers: Numbers) -> bool:

@@ -229,8 +229,10 @@ class States:
         old, rows, row = self.fit, self.sample.rows(len(self.encoder.slots)), self.n_rows - 1
         if len(forgotten := self.roster.to_forget(np.bincount(rows.lanes, rows.weights, old.n_lanes))):
             rows = rows[~np.isin(rows.lanes, forgotten) | (rows.numbers >= self.sample.recent.numbers[0])]
-        layout = self.schema.revise(self.encoder, rows)
-        fit, lanes = fit_states(rows, self.encoder, layout, self._is_tried(rows))
+        is_thorough = self.schedule.is_thorough(self.n_rows)
+        layout = self.schema.revise(self.encoder, rows, () if is_thorough else self._unstrained(rows))
+        is_tried = np.zeros(len(rows), bool) if is_thorough else self._is_tried(rows)
+        fit, lanes = fit_states(rows, self.encoder, layout, is_tried)
 
         # An id belongs to the rows that its cluster was fitted to, more than to those that it took in since.
         old_lanes, was_fitted = rows.lanes.astype(np.intp), rows.numbers < self.schedule.last
@@ -255,10 +257,19 @@ class States:
         self._adopt(fit)
         self.is_untidy = True
 
+    def _unstrained(self, rows: Rows) -> set[Hashable]:
+        """The attributes in which the rows since the last refit have no value, and no bin, that the others lack."""
+        codebook, n_old = self.encoder.codebook, int(rows.numbers.searchsorted(self.schedule.last))
+        codes = coded(rows.tokens, self.encoder, self.encoder.model_slots())
+        old, new = (
+            np.bincount(part.ravel(), minlength=len(codebook)) for part in (codes[:n_old], codes[n_old:])
+        )
+        old[codebook.starts + OTHER] = 0
+        strained = set(codebook.owners[(new > 0) & (old == 0)].tolist())
+        return {one.name for index, one in enumerate(codebook.attributes) if index not in strained}
+
     def _is_tried(self, rows: Rows) -> NDArray[np.bool_]:
         """Whether the last search still speaks for each row. It doesn't in a state that the latest rows fit poorly."""
-        if self.schedule.is_thorough(self.n_rows):
-            return np.zeros(len(rows), bool)
         latest = self.sample.recent.lanes[::-1][: len(self.is_poor)]
         strained = [*set(latest[self.is_poor[::-1][: len(latest)]]), self.fit.n_lanes - 1]
         return (rows.numbers < self.schedule.last) & ~np.isin(rows.lanes, strained)
