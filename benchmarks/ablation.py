@@ -73,7 +73,7 @@ def scores(data, is_quick):
 
 def without_the_watch():
     """No drift is told, so that the scores are the states' own."""
-    return mock.patch.multiple(Watch, learn_block=lambda self, block, *_: len(block), adopt=lambda *_: None)
+    return mock.patch.multiple(Watch, learn_block=lambda self, rows, start, stop: stop, adopt=lambda *_: None)
 
 
 def rows(args):

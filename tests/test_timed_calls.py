@@ -12,6 +12,7 @@ from river import compose as river_compose
 
 from river_catdrift import cluster, compose, drift
 from river_catdrift.core.errors import RowError
+from river_catdrift.methods.catstream import engine
 from river_catdrift.methods.catstream.watch import Watch
 
 ROWS = [{"a": row % 3, "b": row % 2} for row in range(200)]
@@ -28,18 +29,23 @@ PAPERS = [
 @pytest.fixture
 def heard(monkeypatch):
     """The times that reach any watch."""
-    times, learn_row, learn_block = [], Watch.learn_row, Watch.learn_block
+    times, learn_row, packed = [], Watch.learn_row, engine.packed
+    learn_block, piece = Watch.learn_block, []
 
     def of_row(self, row, lane, lead, t):
         times.append(t)
         return learn_row(self, row, lane, lead, t)
 
-    def of_block(self, block, lanes, leads, ts):
-        n_taken = learn_block(self, block, lanes, leads, ts)
-        times.extend(ts[:n_taken].tolist())
-        return n_taken
+    def of_piece(block, lanes, leads, ts):
+        piece[:] = ts.tolist()
+        return packed(block, lanes, leads, ts)
+
+    def of_block(self, rows, start, stop):
+        times.extend(piece[start : (done := learn_block(self, rows, start, stop))])
+        return done
 
     monkeypatch.setattr(Watch, "learn_row", of_row)
+    monkeypatch.setattr(engine, "packed", of_piece)
     monkeypatch.setattr(Watch, "learn_block", of_block)
     return times
 

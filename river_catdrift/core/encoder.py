@@ -120,6 +120,7 @@ class Encoder:
         self._strangers: list[tuple[Hashable, int, Any]] = []
         self._template: dict[Hashable, Any] = dict.fromkeys(self.slots)
         self._cells: list[_Cells] = []  # built when the first row needs them, since batches don't
+        self._binnings: list[tuple[_Cells, list[float], int | None]] = []
         self._last: Row | None = None
         self._last_row = b""
         self._values_of: Callable[[Row], tuple[Any, ...]] = tuple
@@ -161,11 +162,22 @@ class Encoder:
 
     def _build_cells(self) -> int:
         self._cells += [_Cells(name, self) for name in self.slots[len(self._cells) :]]
+        binnings = [(one, one.edges, None if len(one.known) > 1 else one.first_bin) for one in self._cells]
+        self._binnings = binnings if any(first_bin is not None for *_, first_bin in binnings) else []
         getter = itemgetter(*self.slots)
         self._values_of = getter if len(self.slots) > 1 else lambda x: (getter(x),)
         return len(self._cells)
 
     def _encode(self, values: tuple[Any, ...]) -> bytes:
+        if self._binnings:  # measurements seldom recur, so they skip the look-up
+            return _join(
+                [
+                    pack_number(raw + 0.0, first_bin + bisect_right(edges, raw))
+                    if first_bin is not None and type(raw) is float and raw == raw
+                    else cells[raw]
+                    for raw, (cells, edges, first_bin) in zip(values, self._binnings)
+                ]
+            )
         row = _join(map(_cell_of, self._cells, values))
         if self._rows is None:
             self._n_encoded += 1

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from .errors import RowError
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _FIRST = dt.datetime.min.replace(tzinfo=dt.UTC).timestamp()
 _LAST = dt.datetime.max.replace(microsecond=0, tzinfo=dt.UTC).timestamp()
 
@@ -51,6 +52,8 @@ def moment(seconds: float) -> dt.datetime:
 
 
 def _as_number(t: Any) -> float:
+    if type(t) is dt.datetime:
+        return (t - (_NAIVE_EPOCH if t.utcoffset() is None else _EPOCH)).total_seconds()
     if t is None or t is np.ma.masked or type(t).__name__ == "NAType":
         return math.nan
     if hasattr(t, "to_datetime64"):  # pandas' Timestamp and NaT
@@ -58,7 +61,7 @@ def _as_number(t: Any) -> float:
     if isinstance(t, np.datetime64):
         return float(_from_datetimes(np.asarray(t)))
     if isinstance(t, dt.datetime):
-        return (t if t.utcoffset() is not None else t.replace(tzinfo=dt.UTC)).timestamp()
+        return _as_number(dt.datetime.combine(t.date(), t.timetz()))
     if isinstance(t, dt.date):
         return (t - _EPOCH.date()).total_seconds()
     if isinstance(t, numbers.Real | decimal.Decimal) and not isinstance(t, bool | np.timedelta64):

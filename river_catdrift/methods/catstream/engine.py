@@ -19,7 +19,7 @@ from ...evolution import AttributeSummary, Cluster, Explanation, Window
 from ..coded import CodedEngine, Ids
 from .parameters import FEWEST_REFERENCE_ROWS
 from .states import Kind, States, opinion
-from .watch import Watch
+from .watch import Watch, packed
 from .watch.frozen import Frozen
 from .watch.reference import reference_of
 from .watch.summary import summaries
@@ -53,12 +53,12 @@ class CatStreamEngine(CodedEngine):
         piece = piece[: states.due - states.n_rows]
         block = Block(np.ascontiguousarray(piece.tokens), piece.codes)
         lanes, leads, is_poor = fit.placed(fit.costs_of(block.codes))
-        labels, done = states.ids_of(lanes), 0
+        labels, rows, done = states.ids_of(lanes), packed(block, lanes, leads, times), 0
         while done < len(block) and states.fit is fit and self.encoder.edition == edition:
             due = min(states.due, self.frozen.due) if self.frozen else states.due
-            rest = slice(done, min(done + due - states.n_rows, len(block)))
-            done += self.watch.learn_block(block[rest], lanes[rest], leads[rest], times[rest])
-            taken = slice(rest.start, done)
+            taken = slice(
+                done, done := self.watch.learn_block(rows, done, min(done + due - states.n_rows, len(block)))
+            )
             states.learn_block(block[taken], lanes[taken], is_poor[taken], times[taken])
             self._stop(self.watch.needs_attention)
             if self.frozen and states.n_rows >= self.frozen.due:

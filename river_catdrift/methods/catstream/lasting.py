@@ -20,7 +20,7 @@ from .states import States
 from .watch.frozen import Frozen
 
 # Raise it for a release in which any stored class of the method has other fields, or means them otherwise.
-REVISION = 2
+REVISION = 3
 
 _HISTORY = ("events", "drifts", "n_drifts", "lineage")  # the engine's attributes that only the core holds
 

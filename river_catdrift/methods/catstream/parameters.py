@@ -26,6 +26,7 @@ JUMP = 1.5  # a number counts in full if its larger steps are this many standard
 VALLEY = 3.0  # or if it jumps over a valley this many times thinner than both sides,
 CROSSINGS = 4  # or glides this often through one that is as much thinner again
 WANDERING = 0.1  # a number that counts for less than this only wanders
+NEGLIGIBLE = 0.02  # and one that counts for less than this takes no part in the search for states
 REDUNDANCY = 0.5  # how much of two numbers' squared correlation within states is taken off their weights
 
 # ---- The states: is a split real? ----

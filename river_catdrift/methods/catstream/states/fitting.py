@@ -80,7 +80,7 @@ def _highest(costs: Floats, lanes: Labels, n_states: int) -> Floats:
 def _found(rows: Sequence, labels: Labels, is_tried: NDArray[np.bool_], codebook: Codebook) -> Labels:
     """The states, by the attributes that vary."""
     levels = rows.layout.levels.take(rows.codes)
-    varies = (levels != levels[0]).any(axis=0) | (rows.layout.weights > 0)
+    varies = (levels != levels[0]).any(axis=0) | (rows.layout.weights > p.NEGLIGIBLE)
     if not varies.any():
         return np.zeros_like(labels)
     rows = replace(rows, codes=np.ascontiguousarray(rows.codes[:, varies]))

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ....core.codebook import FIRST_CODE, OTHER, Attribute, Codebook
-from ....core.counts import Floats
+from ....core.counts import Floats, distinct
 from ....core.encoder import Encoder
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats
@@ -73,21 +73,21 @@ class Schema:
     def _read(
         self, encoder: Encoder, name: Hashable, column: Tokens, numbers: Numbers
     ) -> tuple[Attribute, Bins | None]:
-        kind, distinct, bins = self.declared.get(name), numbers.distinct, None
-        if len(distinct) > 1 and (kind == "number" or (not kind and _is_measured(numbers))):
-            scale = Scale(distinct, numbers.masses)
-            places = scale.place(distinct)
+        kind, bins = self.declared.get(name), None
+        if len(numbers.distinct) > 1 and (kind == "number" or (not kind and _is_measured(numbers))):
+            scale = Scale(numbers.distinct, numbers.masses)
+            places = scale.place(numbers.distinct)
             weight, self.jumps[name] = motion(numbers, scale, places, self.jumps.get(name, np.zeros(2)))
             bins, column = fine_bins(numbers, scale, places, weight, self.jumps[name]), numbers.others
         elif kind != "category":
-            bins = near_bins(distinct)
-        binning = (bins.edges, bins.spans(distinct)) if bins else ()
+            bins = near_bins(numbers.distinct)
+        binning = (bins.edges, bins.spans(numbers.distinct)) if bins else ()
         return encoder.attribute(name, _categories(column) if len(column) else column.copy(), *binning), bins
 
 
 def _categories(column: Tokens) -> Tokens:
     """Where there are many, the values seen once stand for all those not seen yet."""
-    tokens, counts = np.unique(column, return_counts=True)
+    tokens, counts = distinct(column)
     if (np.isnan(as_floats(tokens)) & (counts == 1)).sum() <= _FEW_SINGLES and len(
         tokens
     ) <= p.MOST_CATEGORIES:
@@ -104,12 +104,12 @@ def _is_settled(attribute: Attribute, column: Tokens) -> bool:
 
 def _is_measured(numbers: Numbers) -> bool:
     """Whether numbers are amounts rather than codes: they have many values, or step from each to the next."""
-    distinct, ranks, runs = numbers.distinct, numbers.ranks, numbers.runs
-    if len(distinct) > min(p.FEW_VALUES, max(len(numbers) / 3, 4)):
+    n_distinct, ranks, runs = len(numbers.distinct), numbers.ranks, numbers.runs
+    if n_distinct > min(p.FEW_VALUES, max(len(numbers) / 3, 4)):
         return True
     steps = np.abs(ranks[1:] - ranks[:-1])[runs[1:] == runs[:-1]]
     n_leaps, n_steps = int((steps > 1).sum()), int((steps > 0).sum())
-    return len(distinct) > 3 and n_leaps <= (1 - p.FORWARD) * n_steps
+    return n_distinct > 3 and n_leaps <= (1 - p.FORWARD) * n_steps
 
 
 def _is_same(new: Codebook, old: Codebook) -> bool:

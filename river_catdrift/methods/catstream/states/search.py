@@ -102,7 +102,7 @@ def _split(states: Partition, tried: _Tried) -> Labels:
 def counted_once(rows: Sequence, labels: Labels) -> Layout:
     """Numbers that go together within every state say the same thing, so they share their weight."""
     layout, sizes = rows.layout, np.bincount(labels, rows.weights)
-    columns = np.flatnonzero(layout.weights[rows.attributes] > 0)
+    columns = np.flatnonzero(layout.weights[rows.attributes] > p.NEGLIGIBLE)
     if len(columns) < 2 or len(sizes) < 2:
         return layout
     # By attribute and row, with the rows of each state side by side.

@@ -56,7 +56,7 @@ def why_stateless(name: Hashable, column: Tokens, numbers: Numbers, was: str | N
         return _one_way(numbers, was)
     values = column[np.append(True, column[1:] != column[:-1])]
     is_enough = len(values) >= p.FEW_VALUES or was == IDS
-    return IDS if is_enough and len(np.unique(values)) > p.UNIQUE * len(values) else None
+    return IDS if is_enough and len(set(values.tolist())) > p.UNIQUE * len(values) else None
 
 
 def _one_way(numbers: Numbers, was: str | None) -> str | None:

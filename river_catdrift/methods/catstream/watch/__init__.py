@@ -1,6 +1,7 @@
 """The watch: every column against its own past. docs/watch.md explains it."""
 
+from .intake import packed
 from .lasting import core_of, rebuild
 from .watch import Watch
 
-__all__ = ["Watch", "core_of", "rebuild"]
+__all__ = ["Watch", "packed", "core_of", "rebuild"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ from .layout import (
     TICK,
     TIME,
     UNREAD,
+    Flags,
     Records,
     Table,
 )
@@ -39,7 +40,7 @@ from .scan import scan
 from .signals import Signals
 from .windows import block_row
 
-_NO_TRACE = np.empty((0, 0), np.float32)
+_NO_TRACE, _NO_ODDS = np.empty((0, 0), np.float32), np.empty((0, 0), bool)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +65,8 @@ class History:
 
 @cache
 def _scan() -> Callable[..., bool]:
-    return entry_point(scan, *Board().arrays, 0, 0, False, _NO_TRACE)
+    board = Board()
+    return entry_point(scan, *board._arrays_of(board.all), _NO_ODDS, _NO_TRACE, b"", 0, 0)
 
 
 @stored("board")
@@ -85,7 +87,6 @@ class Board:
     def _restore(self) -> None:
         self.heads = self.heads.view(HEAD)
         self._head, self._n_rows = self.heads[0], self.heads["n_rows"].item
-        self._arrays = self._arrays_of(self.all)
 
     def _arrays_of(self, some: Signals) -> tuple[Any, ...]:
         scratch = np.empty((2, len(some.signals)), np.float32)
@@ -95,10 +96,9 @@ class Board:
     def head(self) -> Any:
         return self._head
 
-    @property
-    def arrays(self) -> tuple[Any, ...]:
-        """The first arguments of the functions in `scan`."""
-        return self._arrays
+    def intake(self, is_odd: Flags) -> Callable[[bytes, int, int], bool]:
+        """`scan` for live rows, as long as the signals stay the same arrays."""
+        return partial(_scan(), *self._arrays_of(self.all), is_odd, _NO_TRACE)
 
     @property
     def n_rows(self) -> int:
@@ -156,12 +156,16 @@ class Board:
 
     def replay(self, some: Signals, start: int) -> Signals:
         """Let signals learn the rows from `start` on."""
-        _scan()(*self._arrays_of(some), start, self.n_rows, False, _NO_TRACE)
+        _scan()(*self._arrays_of(some), _NO_ODDS, _NO_TRACE, b"", start, self.n_rows)
         return some
 
     def trace(self, some: Signals, start: int) -> Table:
         """What signals are in each row from `start` on."""
         return self._traced(some.take(range(len(some.columns)), OPEN + 1), start)
+
+    def scan_into(self, trace: Table, some: Signals, start: int) -> None:
+        """Write what signals are in as many rows from `start` on as `trace` has."""
+        _scan()(*self._arrays_of(some), _NO_ODDS, trace, b"", start, start + len(trace))
 
     def trace_of(self, cs: list[int], start: int) -> Table:
         """The same for some of the board's own columns."""
@@ -175,7 +179,7 @@ class Board:
         ].any():
             begin = self.oldest
         spare.table[OPEN], trace = 0, np.empty((self.n_rows - begin, len(spare.signals)), np.float32)
-        _scan()(*self._arrays_of(spare.rewound()), begin, self.n_rows, False, trace)
+        self.scan_into(trace, spare.rewound(), begin)
         return trace[start - begin :]
 
     def history(self, cs: list[int], since: int) -> History:

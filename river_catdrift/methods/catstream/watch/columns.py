@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,9 @@ from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats, of_numbers
 from ..parameters import (
     FEWEST_COUNTS,
-    FEWEST_RUNS,
     FIRST_READING,
     GENERATION_ROWS,
     INDEPENDENT,
-    KNOWN_ROWS,
     LASTING,
     MANY_NEW,
     MAX_VALUES,
@@ -34,7 +33,6 @@ from ..states.fitting import coded
 from .board import Board, History
 from .layout import (
     CATEGORY,
-    CHANGED,
     COUNTER,
     FIRST_SLOT,
     FIT,
@@ -43,13 +41,11 @@ from .layout import (
     LABEL,
     MANY,
     MEAN,
-    MEAN_NOW,
     MEASURE,
     NO_HOUR,
     ODD,
     PAIR,
     RING,
-    TOTAL,
     UNREAD,
     VALUE,
     Records,
@@ -57,9 +53,11 @@ from .layout import (
 )
 from .reading import Reading, read, resolution
 from .signals import Signals
+from .stickiness import spread_stickiness
 
 FOR_GOOD = 2**62
 _SAME_LABELS = 0.98
+_next_reading: Callable[[Track], int] = attrgetter("next_reading")
 
 
 @stored("track")
@@ -91,6 +89,7 @@ class Columns:
 
     def _restore(self) -> None:
         self._places: dict[Hashable, int] = {name: c for c, name in enumerate(self.slots, FIRST_SLOT)}
+        self._n_tested: tuple[Records | None, int] = None, 0
 
     def name(self, c: int) -> Hashable:
         return self.slots[c - FIRST_SLOT] if c >= FIRST_SLOT else None
@@ -154,32 +153,17 @@ class Columns:
 
     def n_tested(self) -> int:
         """About how many signals could raise a false alarm. Ids, counters and constants hardly can."""
-        columns = self.board.all.columns[FIRST_SLOT:]
-        n_values = np.maximum(columns["end"] - columns["values"] - 1, 0)
-        per_column = np.where(
-            columns["kind"] == CATEGORY, n_values + (n_values > 0), 3 * (columns["kind"] == MEASURE)
-        )
-        return int(per_column.sum()) + 2
+        if self._n_tested[0] is not self.board.all.columns:
+            columns = self.board.all.columns[FIRST_SLOT:]
+            n_values = np.maximum(columns["end"] - columns["values"] - 1, 0)
+            per_column = np.where(
+                columns["kind"] == CATEGORY, n_values + (n_values > 0), 3 * (columns["kind"] == MEASURE)
+            )
+            self._n_tested = self.board.all.columns, int(per_column.sum()) + 2
+        return self._n_tested[1]
 
     def measure_stickiness(self) -> None:
-        """How many rows longer than by chance each column's values stay. One that hardly varies is like the others."""
-        everything = self.board.all
-        columns, means = everything.columns, everything.table[MEAN_NOW].astype(float)
-        owners = np.repeat(np.arange(len(columns)), columns["end"] - columns["first"])
-        is_value = everything.signals["role"] == VALUE
-        present, alike = (np.bincount(owners, is_value * means**power, len(columns)) for power in (1, 2))
-        varying = np.flatnonzero(columns["kind"] == CATEGORY)
-        changed = columns["first"][varying] + CHANGED
-        n_changes = everything.table[TOTAL, changed]
-        own = (present - alike / np.maximum(present, 1e-9))[varying] / np.maximum(means[changed], 1e-9) - 1
-        is_known, is_early = n_changes >= FEWEST_RUNS, (n_changes > 0) & (n_changes < FEWEST_RUNS)
-        own = np.minimum(own * (own > 0.5), STICKIEST)[is_known]
-        stickiness = np.full(len(columns), np.median(own) if len(own) > 2 else 0.0)
-        # While many of a young stream's columns are still making their first moves, one more is to be expected.
-        if self.board.n_rows < KNOWN_ROWS and is_early.sum() > max(len(varying) / 20, FEWEST_RUNS):
-            stickiness[:] = self.board.n_rows
-        stickiness[varying[is_known]] = own
-        everything.signals["stickiness"] = stickiness[owners]
+        spread_stickiness(self.board.all, self.board.n_rows)
 
     def admit(self, c: int) -> None:
         """Make room for the value that the column `c` is about to take."""
@@ -266,7 +250,7 @@ class Columns:
         track.next_reading = FOR_GOOD if c in (LABEL, FIT) else n_rows + wait
 
     def next_reading(self) -> int:
-        return min(track.next_reading for track in self.tracks)
+        return min(map(_next_reading, self.tracks))
 
     def read_again(self, due: list[int] | None = None) -> set[int]:
         """Read the columns that are `due`, by default on schedule. Returns those that are now read differently."""

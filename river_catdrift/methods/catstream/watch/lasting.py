@@ -14,6 +14,7 @@ from ..parameters import HABIT_DAYS
 from ..states import Fit
 from ..states.fitting import coded
 from .columns import FOR_GOOD, Columns
+from .intake import packed
 from .layout import (
     CATEGORY,
     FIT,
@@ -70,9 +71,9 @@ def rebuild(
     head = watch.columns.board.head
     first_tested, head["test_from"] = int(head["test_from"]), FOR_GOOD
     codes = coded(tokens, encoder, list(range(len(encoder.slots))))
-    (lanes, leads), done = fit.verdicts(fit.costs_of(codes)), 0
+    rows, done = packed(Block(tokens, codes), *fit.verdicts(fit.costs_of(codes)), times), 0
     while done < len(tokens):
-        done += watch.learn_block(Block(tokens, codes)[done:], lanes[done:], leads[done:], times[done:])
+        done = watch.learn_block(rows, done, len(tokens))
         if watch.needs_attention:
             watch.look_after()
     head["test_from"] = first_tested

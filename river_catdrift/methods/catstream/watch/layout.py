@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 Records: TypeAlias = NDArray[Any]
 Table: TypeAlias = NDArray[np.float32]
+Flags: TypeAlias = NDArray[np.bool_]
 Ring: TypeAlias = NDArray[np.int64]
 
 # The ring holds the latest rows as tokens. Its first columns are the watch's own, and the rest are the slots.
@@ -146,27 +148,44 @@ SIGNAL = np.dtype(
 )
 
 
-def blank(n_signals: int, row: int) -> tuple[Records, Table]:
-    """Signals that know nothing, and take `row` next."""
-    signals, table = np.zeros(n_signals, SIGNAL), np.zeros((N_FIELDS, n_signals), np.float32)
-    signals["is_flag"], signals["unit"], signals["run_limit"] = True, 1, 1
-    signals["first_row"], signals["last_row"], signals["first_hour"] = LONG_AGO, LONG_AGO, NO_HOUR
-    signals["low"] = signals["young_low"] = np.inf
-    signals["high"] = signals["young_high"] = -np.inf
-    signals["reaches"] = np.inf
-    signals["shortest"], signals["longest"], signals["test_from"] = 1, NEVER, row
-    table[[AGE, ROWS, HOUR_ROWS]] = -(row % TICK)
-    table[IS_FLAG] = 1
-    windows, hours = by_length(table), by_hour(table)
-    windows[:, [LOW, YOUNG_LOW]] = hours[:, [HOUR_LOW, HOUR_YOUNG_LOW]] = np.inf
-    windows[:, [HIGH, YOUNG_HIGH]] = hours[:, [HOUR_HIGH, HOUR_YOUNG_HIGH]] = -np.inf
-    hours[:, HOUR_LATEST] = np.nan
-    return signals, table
-
-
 def by_length(table: Table) -> Table:
     return table[WINDOWS:HOURS].reshape(N_LENGTHS, PER_LENGTH, -1)
 
 
 def by_hour(table: Table) -> Table:
     return table[HOURS:].reshape(24, PER_HOUR, -1)
+
+
+def blank(n_signals: int, row: int) -> tuple[Records, Table]:
+    """Signals that know nothing, and take `row` next."""
+    signals = _blank_signal().repeat(n_signals)
+    signals["test_from"] = row
+    return signals, blank_table(n_signals, row)
+
+
+def blank_table(n_signals: int, row: int) -> Table:
+    return _blank_fields(row % TICK).repeat(n_signals, axis=1)
+
+
+@cache
+def _blank_signal() -> Records:
+    signals = np.zeros(1, SIGNAL)
+    signals["is_flag"], signals["unit"], signals["run_limit"] = True, 1, 1
+    signals["first_row"], signals["last_row"], signals["first_hour"] = LONG_AGO, LONG_AGO, NO_HOUR
+    signals["low"] = signals["young_low"] = np.inf
+    signals["high"] = signals["young_high"] = -np.inf
+    signals["reaches"] = np.inf
+    signals["shortest"], signals["longest"] = 1, NEVER
+    return signals
+
+
+@cache
+def _blank_fields(n_in_block: int) -> Table:
+    table = np.zeros((N_FIELDS, 1), np.float32)
+    table[[AGE, ROWS, HOUR_ROWS]] = -n_in_block
+    table[IS_FLAG] = 1
+    windows, hours = by_length(table), by_hour(table)
+    windows[:, [LOW, YOUNG_LOW]] = hours[:, [HOUR_LOW, HOUR_YOUNG_LOW]] = np.inf
+    windows[:, [HIGH, YOUNG_HIGH]] = hours[:, [HOUR_HIGH, HOUR_YOUNG_HIGH]] = -np.inf
+    hours[:, HOUR_LATEST] = np.nan
+    return table

@@ -61,34 +61,18 @@ def observe_number(
     level, is_number = column.first + LEVEL, math.isfinite(number)
     step = number - column.number if is_number and not is_after_pause else np.nan
     if column.kind == COUNTER:
-        is_counted = step * column.direction >= 0 and column.has_last_number
-        column.step = step if is_counted else column.step
-        _add(head, signals[level], table, level, column.step, row, is_counted, is_live)
+        is_fresh = step * column.direction >= 0 and column.has_last_number
+        amount = column.step = step if is_fresh else column.step
     else:
+        is_fresh, amount = is_number, number if is_number else column.number
         column.step = abs(step) if step == step else column.step
-        _add(
-            head,
-            signals[level],
-            table,
-            level,
-            number if is_number else column.number,
-            row,
-            is_number,
-            is_live,
-        )
+    _add(head, signals[np.uint32(level)], table, level, amount, row, is_fresh, is_live)
+    if column.kind != COUNTER:
         s = column.first + TREND
-        _add(head, signals[s], table, s, step if step == step else 0.0, row, True, False)
-        s = column.first + STEP
-        _add(
-            head,
-            signals[s],
-            table,
-            s,
-            column.step,
-            row,
-            abs(step) > 0,
-            is_live and _follows_itself(signals[level]),
-        )
+        trend = signals[np.uint32(s)]
+        note(trend, _sum(trend, table, s, step if step == step else 0.0))
+        s, is_tested = column.first + STEP, is_live and _follows_itself(signals[np.uint32(level)])
+        _add(head, signals[np.uint32(s)], table, s, column.step, row, abs(step) > 0, is_tested)
     column.has_last_number = is_number
     if is_number:
         column.number = number
@@ -101,13 +85,20 @@ def _follows_itself(level: Any) -> bool:
 
 
 @inlined
+def _sum(signal: Any, table: Table, s: int, number: float) -> float:
+    """Add a number to the open block, and return it in the signal's units."""
+    value = min(max((number - signal.origin) / signal.unit, -_FARTHEST), _FARTHEST)
+    table[OPEN, np.uint32(s)] += value
+    return value  # type: ignore[no-any-return]
+
+
+@inlined
 def _add(
     head: Any, signal: Any, table: Table, s: int, number: float, row: int, is_fresh: bool, is_live: bool
 ) -> None:
     if number != number:
         return
-    value = min(max((number - signal.origin) / signal.unit, -_FARTHEST), _FARTHEST)
-    table[OPEN, s] += value
+    value = _sum(signal, table, s, number)
     if not is_fresh:
         return
     if is_live and not signal.low - signal.least <= value <= signal.high + signal.least * (

@@ -28,6 +28,20 @@ from .layout import (
 )
 
 
+@inlined
+def extend_run(signal: Any, row: int) -> None:
+    """A flag is on in this row. Whether that ends its last run is often mere chance, so nothing branches on it."""
+    is_over = (signal.last_row != row - 1) & (signal.run > 0)
+    length = signal.run * is_over
+    signal.count += is_over
+    signal.total += length
+    signal.squares += length * length
+    if length > max(signal.young_high, 0.0):
+        signal.high, signal.young_high = max(signal.high, length), length
+    signal.run_limit += is_over * (int(max(signal.high, 0.0)) + 1 - signal.run_limit)
+    signal.run, signal.last_row = signal.run - length + 1, row
+
+
 @inner
 def judge_run(head: Any, column: Any, signals: Records, table: Table, s: int, row: int) -> None:
     signal, n_rows = signals[s], max(table[ROWS, s], 1.0)

@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ....core.compiled import compiled, float_of, inlined, inner
 from ....core.tokens import MISSING
@@ -16,6 +15,7 @@ from ..parameters import (
     REPEAT_ROWS,
 )
 from .hours import close_hour
+from .intake import advance, enter
 from .layout import (
     ABSENT,
     CATEGORY,
@@ -37,15 +37,14 @@ from .layout import (
     TICK,
     UNREAD,
     UNSEEN,
+    Flags,
     Records,
     Ring,
     Table,
 )
-from .numbers import note, observe_mean, observe_number
-from .runs import judge_run
+from .numbers import observe_mean, observe_number
+from .runs import extend_run, judge_run
 from .windows import tick
-
-Flags = NDArray[np.bool_]
 
 
 @compiled
@@ -57,24 +56,34 @@ def scan(
     sums: Table,
     ring: Ring,
     odd: Flags,
+    is_odd: Flags,
+    trace: Table,
+    rows: bytes,
     start: int,
     stop: int,
-    is_live: bool,
-    trace: Table,
 ) -> bool:
-    """Pass rows of the ring through some columns. Returns False if a live row needs a signal that isn't there.
+    """Pass some of the live `rows` through the columns, or if there are none, rows that are in the ring.
 
-    Only live rows are tested, and not the first few. With a `trace`, each row's signals are written there, and
-    no window is learned.
+    Only live rows are tested, and not the first few. The loop returns True as soon as one needs attention, or needs
+    a signal that isn't there. With a `trace`, each row's signals are written there, and no window is learned.
+
+    This is the only way in, since Numba would optimize all of it again for each other one.
     """
-    head = heads[0]
-    for row in range(start, stop):
-        place, last_place = row % RING, (row - 1) % RING
+    head, is_live = heads[0], len(rows) > 0
+    for at in range(start, stop):
+        row = head.n_rows if is_live else at
+        if is_live:
+            enter(head, ring, odd, is_odd, rows, at)
+        if is_live and row < head.read_from:
+            if advance(head, ring):
+                return True
+            continue
+        place, last_place = np.uint64(row % RING), (row - 1) % RING
         for column in columns:
-            token = ring[place, column.source]
+            token = ring[place, np.uint32(column.source)]
             if not _look_up(column, signals, token, row < head.flooded_until) and is_live:
                 head.unknown = column.source
-                return False
+                return True
         is_tested = is_live and row >= head.test_from
         hour, last_hour = ring[place, HOUR], ring[last_place, HOUR]
         if hour != last_hour and not len(trace):
@@ -83,12 +92,12 @@ def scan(
                 for s in range(column.first, column.end * (column.source >= FIRST_SLOT)):
                     head.has_fired |= close_hour(signals[s], table, s, last_hour, hour, row, fewest)
         for column in columns:
-            c = column.source
+            c = np.uint32(column.source)
             if column.kind == MEAN:
                 observe_mean(column, signals, table, ring[place, c], c == GAP)
             elif column.kind > IGNORED:
-                table[OPEN, column.first + ODD] += odd[place, c]
-                _observe(head, column, signals, table, ring, row, c, is_tested)
+                _count(table, column.first + ODD, odd[place, c])
+                _observe(head, column, signals, table, ring, row, ring[place, c], is_tested)
         if len(trace):
             for s in range(np.uint64(0), np.uint64(len(signals))):
                 trace[row - start, s], table[OPEN, s] = table[OPEN, s], 0
@@ -97,7 +106,14 @@ def scan(
             head.has_fired |= tick(
                 signals, table, sums, row + 1, head.surprise * is_tested, labels, head.mix_surprise
             )
-    return True
+        if is_live and advance(head, ring):
+            return True
+    return False
+
+
+@inlined
+def _count(table: Table, s: int, is_on: bool) -> None:
+    table[OPEN, np.uint32(s)] += np.float32(is_on)
 
 
 @inlined
@@ -145,38 +161,35 @@ def _find_rounded(signals: Records, first: int, end: int, number: float) -> int:
 
 @inlined
 def _observe(
-    head: Any, column: Any, signals: Records, table: Table, ring: Ring, row: int, c: int, is_live: bool
+    head: Any, column: Any, signals: Records, table: Table, ring: Ring, row: int, token: int, is_live: bool
 ) -> None:
-    token, first = ring[row % RING, c], column.first
-    flag = column.value  # the signal whose runs are judged
+    first, flag = column.first, column.value  # the signal whose runs are judged
     if token == MISSING:
         flag = first + ABSENT
-        _is_first(signals[flag], row)
+        _is_first(signals[np.uint32(flag)], row)
     else:
         if flag >= 0:
-            token, column.last_id = signals[flag].key, signals[flag].id
-            is_novel = _is_first(signals[flag], row)
+            signal = signals[np.uint32(flag)]
+            token, column.last_id, is_novel = signal.key, signal.id, _is_first(signal, row)
             if column.pair >= 0:
-                table[OPEN, column.pair] += 1
-                is_novel |= _is_first(signals[column.pair], row)
-            table[OPEN, first + NOVEL] += is_novel
+                _count(table, column.pair, column.pair >= 0)
+                is_novel |= _is_first(signals[np.uint32(column.pair)], row)
+            if is_novel:
+                _count(table, first + NOVEL, is_novel)
         has_changed = (token != column.last) & (column.last != MISSING)
         is_measured = flag < 0 and column.kind > MANY
-        table[OPEN, first + CHANGED] += has_changed and not is_measured
+        _count(table, first + CHANGED, has_changed & (not is_measured))
         if flag < 0 and column.kind == MANY:
-            distance = _distance_back(ring, row, c)
-            table[OPEN, first + SAME] += distance <= REPEAT_ROWS
-            table[OPEN, first + NOVEL] += distance > NOVEL_ROWS
+            distance = _distance_back(ring, row, column.source)
+            _count(table, first + SAME, distance <= REPEAT_ROWS)
+            _count(table, first + NOVEL, distance > NOVEL_ROWS)
         elif is_measured and column.last != MISSING:
             flag = first + (CHANGED if has_changed else SAME)
         column.last = token
     if flag >= 0:
-        table[OPEN, flag] += 1
-        signal = signals[flag]
-        if signal.last_row != row - 1 and signal.run:
-            note(signal, signal.run)
-            signal.run, signal.run_limit = 0, signal.high + 1
-        signal.run, signal.last_row = signal.run + 1, row
+        _count(table, flag, flag >= 0)
+        signal = signals[np.uint32(flag)]
+        extend_run(signal, row)
         if signal.run >= signal.run_limit and is_live:
             judge_run(head, column, signals, table, flag, row)
     if column.kind > MANY:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.counts import Floats, Labels
+from ....core.compiled import compiled
+from ....core.counts import Floats, Labels, distinct
 from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats
 from ..parameters import (
@@ -30,13 +32,13 @@ from .layout import (
     CHANGED,
     COLUMN,
     COUNT,
+    FIRST_SLOT,
     FIT,
     GAP,
     HOUR_SUM,
     IS_FLAG,
     LABEL,
     LEVEL,
-    LONG_AGO,
     MANY,
     MEAN,
     MEAN_NOW,
@@ -59,6 +61,7 @@ from .layout import (
     Records,
     Table,
     blank,
+    blank_table,
     by_length,
 )
 from .reading import Reading
@@ -82,7 +85,7 @@ _RULES = (
 _LEARNED = [name for name in SIGNAL.names or () if name not in (*_RULES, "test_from", "muted_until")]
 _UNSEEN = blank(1, 0)[0][_LEARNED]
 _UNSEEN["first_row"] = UNSEEN
-_BOUNDS = ("first", "values", "pairs", "end")
+_NO_SIGNALS, _NO_PLACES = blank(0, 0), np.empty(0, np.intp)
 
 
 @stored("signals")
@@ -101,31 +104,38 @@ class Signals:
     def none(cls, c: int, kind: int) -> Signals:
         columns = np.zeros(1, COLUMN)
         columns["source"], columns["kind"] = c, kind
-        return cls(columns, *blank(0, 0)).rewound()
+        return cls(columns, *_NO_SIGNALS).rewound()
 
     @classmethod
     def of(cls, c: int, reading: Reading, tokens: Tokens, start: int) -> Signals:
         """Blank signals for the ring's column `c`, which holds `tokens` from the row `start` on."""
         n_fixed, values = N_FIXED[reading.kind], reading.values
-        rows = np.flatnonzero(np.isin(tokens, values))
-        ids = values.searchsorted(tokens[rows])
-        pairs = (ids[:-1] * PAIR_BASE + ids[1:])[: len(ids) * reading.has_order]
-        distinct = np.unique(pairs)[:MAX_PAIRS]
-        signals, table = blank(n_fixed + len(values) + len(distinct), start)
+        ids = pairs = counts = np.zeros(0, np.int64)
+        if len(values):
+            ids = values.searchsorted(tokens)
+            ids = ids[values.take(ids, mode="clip") == tokens]
+        if reading.has_order:
+            pairs, counts = (some[:MAX_PAIRS] for some in distinct(ids[:-1] * PAIR_BASE + ids[1:]))
         n_before_pairs = n_fixed + len(values)
-        signals["role"] = [*range(n_fixed), *[VALUE] * len(values), *[PAIR] * len(distinct)]
-        signals["key"][n_fixed:], signals["id"][n_fixed:n_before_pairs] = (
-            [*values, *distinct],
-            range(len(values)),
-        )
-        # What came just once tells how often something new is to be expected.
-        for keys, first in ((tokens[rows], n_fixed), (pairs, n_before_pairs)):
-            seen, counts = np.unique(keys, return_counts=True)
-            part = signals[first : n_before_pairs if first == n_fixed else None]
-            part["first_row"][np.isin(part["key"], seen[counts == 1])] = UNSEEN
-        signals["first_row"][ABSENT] = LONG_AGO if (tokens == MISSING).any() else UNSEEN
-        _set_rules(signals, c, reading)
-        table[IS_FLAG] = signals["is_flag"]
+        roles = [*range(n_fixed)] + [VALUE] * len(values) + [PAIR] * len(pairs)
+        signals, table = _rules(min(c, FIRST_SLOT), reading.kind).take(roles), blank_table(len(roles), start)
+        signals["test_from"], table[IS_FLAG] = start, signals["is_flag"]
+        if len(values):
+            signals["key"][n_fixed:], signals["id"][n_fixed:n_before_pairs] = (
+                np.append(values, pairs),
+                range(len(values)),
+            )
+            # What came just once tells how often something new is to be expected.
+            signals["first_row"][n_fixed:][
+                np.append(np.bincount(ids, minlength=len(values)), counts) == 1
+            ] = UNSEEN
+        if reading.kind > MANY:  # of a value at which a number rests, only the length of the rest is judged
+            signals["longest"][n_fixed:][np.isfinite(as_floats(values))] = 0
+        if not (tokens == MISSING).any():
+            signals["first_row"][ABSENT] = UNSEEN
+        for signal in signals[LEVEL if reading.kind != MEAN else 0 : n_fixed]:
+            signal["origin"], signal["unit"] = reading.origin * (signal["role"] == LEVEL), reading.unit
+            signal["least"] += reading.least / reading.unit
         self = cls.none(c, reading.kind)
         column = self.columns[0]
         column["values"], column["pairs"], column["end"] = n_fixed, n_before_pairs, len(signals)
@@ -139,7 +149,8 @@ class Signals:
     def joined(cls, parts: list[Signals]) -> Signals:
         columns = _joined([part.columns for part in parts])
         table = np.concatenate([part.table for part in parts], axis=1)
-        return cls(_packed(columns), _joined([part.signals for part in parts]), np.ascontiguousarray(table))
+        _pack(columns, _NO_PLACES)
+        return cls(columns, _joined([part.signals for part in parts]), np.ascontiguousarray(table))
 
     @property
     def sources(self) -> list[int]:
@@ -160,18 +171,16 @@ class Signals:
 
     def places(self, some: Sequence[int]) -> Labels:
         """Of the signals of some of the columns."""
-        if len(some) == 1:
-            span = self.span(some[0])
-            return np.arange(span.start, span.stop)
-        firsts, ends = self.columns["first"][some], self.columns["end"][some]
-        sizes = ends - firsts
-        return np.arange(sizes.sum()) + (ends - sizes.cumsum()).repeat(sizes)  # type: ignore[no-any-return]
+        return self._picked(some)[1]
+
+    def _picked(self, some: Sequence[int]) -> tuple[Records, Labels]:
+        columns, places = self.columns.take(some), np.empty(len(self.signals), np.intp)
+        return columns, places[: _pack(columns, places)]
 
     def take(self, some: Sequence[int], n_fields: int | None = None) -> Signals:
-        """A copy of some of the columns, with all of the table or with its first `n_fields`."""
-        places = self.places(some)
-        table = self.table[:n_fields].take(places, axis=1)
-        return Signals(_packed(self.columns.take(some)), self.signals.take(places), table)
+        """A copy of some of the columns, each once, with all of the table or with its first `n_fields`."""
+        columns, places = self._picked(some)
+        return Signals(columns, self.signals.take(places), self.table[:n_fields].take(places, axis=1))
 
     def view(self, first: int, end: int) -> Signals:
         """Some neighbouring columns, only to be `joined`."""
@@ -261,27 +270,32 @@ def _joined(parts: list[Records]) -> Records:
     return np.concatenate([_plain(part) for part in parts]).view(parts[0].dtype)
 
 
-def _packed(columns: Records) -> Records:
-    """Let each column's signals begin where those of the one before it end."""
-    shifts = (columns["end"] - columns["first"]).cumsum(dtype=np.int32) - columns["end"]
-    for bound in _BOUNDS:
-        columns[bound] += shifts
-    return columns
+@compiled
+def _pack(columns: Records, places: Labels) -> int:
+    """Let each column's signals begin where those of the one before it end, and write their `places` so far."""
+    n_signals = 0
+    for column in columns:
+        shift = n_signals - column.first
+        for s in range(column.first, min(column.end, len(places) - shift)):
+            places[s + shift] = s
+        column.first, column.values = column.first + shift, column.values + shift
+        column.pairs, column.end = column.pairs + shift, column.end + shift
+        n_signals = column.end
+    return n_signals
 
 
-def _set_rules(signals: Records, c: int, reading: Reading) -> None:
-    """Which of a column's signals are tested, how, and from what size of move."""
-    if reading.kind == MEAN:
-        signals["role"] = LEVEL
+@cache
+def _rules(c: int, kind: int) -> Records:
+    """A blank signal for each role, which says whether it is tested in such a column, how, and from what size."""
+    signals = blank(PAIR + 1, 0)[0]
+    signals["role"] = LEVEL if kind == MEAN else range(PAIR + 1)
     role = signals["role"]
     is_number = (role >= LEVEL) & (role <= TREND)
     signals["is_flag"] = ~is_number
     signals["has_runs"] = (
-        (role == ABSENT) | (role == VALUE) | (np.isin(role, (SAME, CHANGED)) & (reading.kind > MANY))
+        (role == ABSENT) | (role == VALUE) | (np.isin(role, (SAME, CHANGED)) & (kind > MANY))
     )
     signals["direction"] = (role == ODD) | (role == NOVEL) | (role == SAME)
-    signals["origin"][role == LEVEL], signals["unit"][is_number] = reading.origin, reading.unit
-    signals["least"][is_number] = reading.least / reading.unit
     signals["degrees"] = NEVER if c in (LABEL, FIT) else np.where(is_number, NUMBER_DEGREES, FLAG_DEGREES)
     signals["degrees"][role == ODD] = NEVER
     if c == LABEL:
@@ -292,10 +306,7 @@ def _set_rules(signals: Records, c: int, reading: Reading) -> None:
     elif c == GAP:  # a gap is held as log(1 + gap / usual gap)
         signals["least"] = math.log(2 / (1 + 1 / LEAST_PACE))
         signals["shortest"], signals["longest"] = 2 * TICK, RING // 4
-    elif reading.kind != CATEGORY:
+    elif kind != CATEGORY:
         signals["least"][role == CHANGED] = 0.1
-        signals["longest"][np.isin(role, (TREND, CHANGED, SAME)) & (reading.kind != MANY)] = RING // 4
-        # Of a value at which a number rests, only the length of the rest is judged.
-        signals["longest"][
-            (role == VALUE) & np.isfinite(as_floats(signals["key"].copy())) & (reading.kind != MANY)
-        ] = 0
+        signals["longest"][np.isin(role, (TREND, CHANGED, SAME)) & (kind != MANY)] = RING // 4
+    return signals

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.counts import g_statistic
+from ....core.counts import g_statistic, median
 from ....core.tokens import MISSING, as_floats
 from ....core.values import Interval
 from ....evolution import Finding, ShareChange, ValueChange
@@ -156,7 +157,7 @@ def _indicators(columns: Columns, c: int, start: int, n_before: int) -> tuple[li
     )
     if is_number.any():
         parts = [part[np.isfinite(part)] for part in (numbers[:n_before], numbers[n_before:])]
-        middle = np.mean([np.median(part) for part in parts if len(part)])
+        middle = fmean(median(part) for part in parts if len(part))
         for half in (is_number & (numbers <= middle), is_number & (numbers > middle)):
             if half.any():
                 values.append(Interval(float(numbers[half].min()), float(numbers[half].max())))

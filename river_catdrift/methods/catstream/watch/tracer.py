@@ -17,7 +17,6 @@ from .board import Board
 from .columns import Columns
 from .layout import ABSENT, FIRST_SLOT, IS_AFTER_PAUSE, NOVEL, RING, VALUE, Table
 from .reference import WIDTHS, ReferenceColumn
-from .scan import scan
 
 BLOCK = int(WIDTHS[0])
 N_BLOCKS = int(WIDTHS[-1]) // BLOCK
@@ -150,7 +149,7 @@ class Tracer:
         tokens = np.where(self._sources >= 0, latest[:, self._sources], MISSING)
         board.ring[rows, FIRST_SLOT:], board.ring[rows, IS_AFTER_PAUSE] = tokens, latest[:, IS_AFTER_PAUSE]
         trace = np.empty((len(rows), len(board.all.signals)), np.float32)
-        scan(*board.arrays, start, stop, False, trace)  # type: ignore[call-arg]
+        board.scan_into(trace, board.all, start)
         n_flags = np.add.reduceat(trace * self._is_holder, self._firsts, axis=1)
         is_new = (n_flags == 0) & ~(self._is_numeric & np.isfinite(as_floats(tokens)))
         trace[:, self._firsts[self._is_few] + NOVEL] = is_new[:, self._is_few]

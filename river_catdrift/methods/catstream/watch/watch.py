@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Mapping
-from functools import cache, partial
 
 import numpy as np
 
-from ....core.blocks import CELL, Block
-from ....core.compiled import entry_point
-from ....core.counts import Floats, Labels
+from ....core.blocks import CELL
 from ....core.encoder import Encoder
 from ....core.state import stored
 from ....core.tokens import Tokens
 from ....evolution import Event
 from ..parameters import GENERATION_DAYS, GENERATION_ROWS, ODD_HOURS, TESTS_PER_SIGNAL
 from ..states import Fit, States
-from .board import Board
 from .columns import FOR_GOOD, Columns
 from .incidents import Incidents
-from .intake import take_row, take_rows
+from .intake import header
 from .layout import FIRST_SLOT, FIT, NO_HOUR, RING
 from .usual import fade, fade_hours
 
@@ -28,11 +24,6 @@ _KINDS_OF_TEST = 3  # the labels, the fit, and all the columns each take a share
 _GENERATION_HOURS = 24 * GENERATION_DAYS
 # Numbers near the limit of a float overflow in figures, which then are infinite and raise no alarm.
 _quietly = np.errstate(all="ignore")
-
-
-@cache
-def _take_row() -> Callable[..., bool]:
-    return entry_point(take_row, *Board().arrays, np.zeros((1, 1), bool), b"", 0, 0.0, 0.0)
 
 
 @stored("watch")
@@ -53,10 +44,10 @@ class Watch:
     def _restore(self) -> None:
         self._board = self.columns.board
         self._row_size = len(self.columns.slots) * CELL.itemsize
-        self._take: Callable[[bytes, int, float, float], bool] | None = None
+        self._take: Callable[[bytes, int, int], bool] | None = None
 
-    def _bind(self) -> Callable[[bytes, int, float, float], bool]:
-        self._take = partial(_take_row(), *self._board.arrays, self.columns.is_odd)
+    def _bind(self) -> Callable[[bytes, int, int], bool]:
+        self._take = self._board.intake(self.columns.is_odd)
         return self._take
 
     @property
@@ -72,24 +63,19 @@ class Watch:
         """Returns whether `attend` must be called."""
         if len(row) != self._row_size:
             self._follow_slots()
-        while (self._take or self._bind())(row, lane, lead, t):
+        while (self._take or self._bind())(header(lane, lead, t) + row, 0, 1):
             if not self._admit():
                 return True
         return False
 
-    def learn_block(self, block: Block, lanes: Labels, leads: Floats, times: Floats) -> int:
-        """Take rows until one `needs_attention`, and return how many were taken."""
+    def learn_block(self, rows: bytes, start: int, stop: int) -> int:
+        """Take some of the `packed` rows until one `needs_attention`, and return the place of the next."""
         self._follow_slots()
-        board, start = self._board, self._board.n_rows
-        rows = [
-            np.require(array, requirements=["C", "W"])
-            for array in (block.tokens, block.codes, lanes, leads, times)
-        ]
+        first = self._board.n_rows - start
         while True:
-            stopped = take_rows(*board.arrays, self.columns.is_odd, *rows, board.n_rows - start)  # type: ignore[call-arg]
-            if not stopped or not self._admit():
-                self.needs_attention = stopped
-                return board.n_rows - start
+            self.needs_attention = self._bind()(rows, self._board.n_rows - first, stop)
+            if not self.needs_attention or not self._admit():
+                return self._board.n_rows - first
 
     @_quietly
     def attend(self, states: States) -> list[Event]:
