@@ -5,7 +5,6 @@ from __future__ import annotations
 from ....core.state import stored
 from .. import parameters as p
 
-_YOUNG = 128  # rows; after a refit that changed nothing, fewer say too little
 _SETTLED = 3  # refits in a row that changed nothing
 
 
@@ -77,11 +76,7 @@ class Schedule:
         # The stream grows by a third between refits, and by ever more as it is learned. The rows since the last news
         # double, and grow fourfold once a refit has found nothing in them.
         growth = min(max(self.n_calm / 8, 1 / 3), 2)
-        gap = (
-            min(row * growth, row - self.news)
-            if changed
-            else min(max(row * growth, _YOUNG), 3 * (row - self.news))
-        )
+        gap = min(row * growth, (row - self.news) * (1 if changed else 3))
         self.last, self.next, self.strain = row, row + max(int(gap), p.FIRST_FIT), 0.0
         if self.outvoted > row:
             self.next = min(self.next, self.outvoted)

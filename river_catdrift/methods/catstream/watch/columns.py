@@ -25,6 +25,7 @@ from ..parameters import (
     MINGLING,
     NOVEL_ROWS,
     ODD_NATS,
+    SELDOM,
     STEADY_ROWS,
     STICKIEST,
 )
@@ -33,6 +34,7 @@ from ..states.fitting import coded
 from .board import Board, History
 from .layout import (
     CATEGORY,
+    CHANGED,
     COUNTER,
     FIRST_SLOT,
     FIT,
@@ -41,6 +43,7 @@ from .layout import (
     LABEL,
     MANY,
     MEAN,
+    MEAN_NOW,
     MEASURE,
     NO_HOUR,
     ODD,
@@ -57,6 +60,7 @@ from .stickiness import spread_stickiness
 
 FOR_GOOD = 2**62
 _SAME_LABELS = 0.98
+_FEW_SPELLS = 2
 _next_reading: Callable[[Track], int] = attrgetter("next_reading")
 
 
@@ -277,6 +281,24 @@ class Columns:
                 parts[c] = self._lay_out(c, reading, track.learned_from)
         self._put(*parts.values())
         return set(parts)
+
+    def unlearn_early_spells(self) -> None:
+        """A young stream takes what it sees as usual. If a column then stays constant, that was a fault after all."""
+        n_rows, everything = self.board.n_rows, self.board.all
+        categories = [c for c in self.watched() if self.kind(c) == CATEGORY]
+        changes = everything.table[MEAN_NOW, everything.columns["first"][categories] + CHANGED]
+        seldom = [c for c, share in zip(categories, changes.tolist()) if 0 < share < SELDOM]
+        for c in seldom if len(seldom) <= _FEW_SPELLS else ():  # among many such columns, spells are usual
+            signals = self.signals(c)
+            steady = signals[(signals["last_row"] == n_rows - 1) & (2 * signals["run"] >= n_rows)]
+            if (
+                steady[["role"]].tolist() == [(VALUE,)]
+                and steady["count"][0] <= _FEW_SPELLS
+                and not self.tracks[c].is_in_incident
+            ):
+                self._put(
+                    self._lay_out(c, Reading(CATEGORY, steady["key"].copy()), n_rows - int(steady["run"][0]))
+                )
 
     def _seems_other(self, c: int) -> bool:
         reading = self._read(c)

@@ -12,6 +12,7 @@ from ....core.tokens import MISSING
 from ..parameters import (
     FIRST_READING,
     PAUSE,
+    WIDEST_MARGIN,
 )
 from .bar import row_news
 from .chance import row_variance
@@ -85,6 +86,13 @@ def _follows_itself(level: Any) -> bool:
 
 
 @inlined
+def _is_far_beyond(signal: Any, value: float) -> bool:
+    """A number that is in an incident can still get worse, by a leap that dwarfs all that it has done so far."""
+    reach = (WIDEST_MARGIN - 1) * (signal.high - signal.low)
+    return signal.role == LEVEL and not signal.low - reach <= value <= signal.high + reach  # type: ignore[no-any-return]
+
+
+@inlined
 def _sum(signal: Any, table: Table, s: int, number: float) -> float:
     """Add a number to the open block, and return it in the signal's units."""
     value = min(max((number - signal.origin) / signal.unit, -_FARTHEST), _FARTHEST)
@@ -105,15 +113,17 @@ def _add(
         signal.role != STEP
     ):
         is_up = value > signal.high
-        is_tested = row >= signal.muted_until and table[ROWS, s] >= 2 * FIRST_READING
+        is_listening = row >= signal.muted_until
+        is_tested = (is_listening or _is_far_beyond(signal, value)) and table[ROWS, s] >= 2 * FIRST_READING
         if is_tested and (is_up or signal.role != STEP) and (signal.count or signal.role == STEP):
             news = row_news(signal, table, s, value, head.surprise)
             if news > 1:
                 signal.fired, signal.fired_rows, signal.fired_by = BY_ROW, 1, news if is_up else -news
                 head.has_fired = True
-                return
+                if is_listening:
+                    return
             off = (value - signal.centres[1]) / signal.reaches[1]
-            if abs(off) > 1:
+            if abs(off) > 1 and is_listening:
                 signal.fired, signal.fired_rows, signal.fired_by = BY_WINDOW, RING // 2, off
                 head.has_fired = True
     note(signal, value)

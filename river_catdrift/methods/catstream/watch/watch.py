@@ -12,7 +12,14 @@ from ....core.encoder import Encoder
 from ....core.state import stored
 from ....core.tokens import Tokens
 from ....evolution import Event
-from ..parameters import GENERATION_DAYS, GENERATION_ROWS, ODD_HOURS, TESTS_PER_SIGNAL
+from ..parameters import (
+    CONSTANT_ROWS,
+    GENERATION_DAYS,
+    GENERATION_ROWS,
+    KNOWN_ROWS,
+    ODD_HOURS,
+    TESTS_PER_SIGNAL,
+)
 from ..states import Fit, States
 from .columns import FOR_GOOD, Columns
 from .incidents import Incidents
@@ -38,7 +45,11 @@ class Watch:
         self.rate = rows_per_false_alarm
         self.generation = n_rows, NO_HOUR  # the row and the hour at which it began
         self.hours_generation = NO_HOUR
-        self.next_measure, self.needs_attention = 0, False
+        self.next_measure, self.next_review, self.needs_attention = (
+            0,
+            FOR_GOOD if n_rows else CONSTANT_ROWS * 2,
+            False,
+        )
         self._plan()
 
     def _restore(self) -> None:
@@ -94,6 +105,9 @@ class Watch:
         if self._board.n_rows >= self.next_measure:
             self.columns.measure_stickiness()
             self.next_measure = self._board.n_rows + min(self._board.n_rows // 8, RING // 4)
+        if self.next_review <= self._board.n_rows:
+            self.columns.unlearn_early_spells()
+            self.next_review = 2 * self._board.n_rows if self._board.n_rows < 2 * KNOWN_ROWS else FOR_GOOD
         self._forget()
         self._plan()
 
@@ -145,7 +159,10 @@ class Watch:
         self.columns.signals(FIT)["leeway"] = math.log(max(n_tested / _KINDS_OF_TEST, 1))
         head["odd_hours"] = ODD_HOURS * max(math.log(n_tested, 6), 1)
         head["due"] = min(
-            self.incidents.next_check(), self.columns.next_reading(), n_rows // step * step + step
+            self.incidents.next_check(),
+            self.columns.next_reading(),
+            self.next_review,
+            n_rows // step * step + step,
         )
         head["due_hour"] = (
             FOR_GOOD if self.hours_generation == NO_HOUR else self.hours_generation + _GENERATION_HOURS
