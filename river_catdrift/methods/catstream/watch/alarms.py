@@ -31,8 +31,10 @@ from .layout import (
     TICK,
     TREND,
     VALUE,
+    VISIT,
     by_hour,
 )
+from .mixture import Mixture
 from .onset import Onset, find_onset, find_onset_of_mix
 
 _WITHOUT_OUTLIER = 0.6  # of a window's move must be left without its most extreme row
@@ -58,7 +60,11 @@ class Alarm:
 
     @property
     def is_of_clusters(self) -> bool:
-        return self.c in (LABEL, FIT) or self.role == ODD
+        return self.is_of_mix or self.c == FIT or self.role == ODD
+
+    @property
+    def is_of_mix(self) -> bool:
+        return self.c in (LABEL, VISIT)
 
 
 def take_alarms(columns: Columns) -> list[Alarm]:
@@ -98,7 +104,7 @@ def _alarm(columns: Columns, c: int, s: int) -> Alarm:
         earliest = history.edge_from(max(first + (n_rows - first) // 4, int(signal["test_from"])))
         reach = min(max(3 * length, 8 * TICK), n_rows - min(earliest, n_rows - 1))
         onset = find_onset(history, s, means[s], bool(signal["is_flag"]), math.copysign(1, by), reach)
-        if c == LABEL and not onset.is_gradual:
+        if c in (LABEL, VISIT) and not onset.is_gradual:
             onset = find_onset_of_mix(history, history.signals["role"] == VALUE, means, reach)
     return Alarm(c, s, role, how, length, by, onset, bool(role == VALUE and signal["first_row"] >= onset.row))
 
@@ -116,7 +122,7 @@ def stands(columns: Columns, alarm: Alarm) -> bool:
     if _is_one_spell(columns, alarm) or _is_too_soon(columns, alarm):
         return rest(columns, alarm, 1)
     if alarm.is_of_clusters:
-        return columns.is_mixture(alarm.onset.row) or rest(columns, alarm, LASTING // 4)
+        return Mixture(columns, alarm.onset.row).holds() or rest(columns, alarm, LASTING // 4)
     if alarm.baseline and _is_way_back(columns, alarm, alarm.baseline[1]):
         return False
     if alarm.is_new_value or alarm.how == BY_ROW:

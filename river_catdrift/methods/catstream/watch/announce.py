@@ -11,7 +11,7 @@ from ..states import States
 from .change import Change
 from .columns import Columns
 from .incident import Incident
-from .layout import FIT, LABEL, LEVEL, ODD, TICK, VALUE
+from .layout import FIT, LABEL, LEVEL, ODD, TICK, VALUE, VISIT
 from .plots import plot_of
 from .together import have_shares_moved, share_changes, value_changes
 
@@ -29,7 +29,7 @@ def drift_of(
     """The clusters are refitted first if the rows hold something new, so that their names are true."""
     columns, board, onset, fit = change.columns, change.columns.board, incident.onset, states.fit
     oddness = max(change.by_column(LEVEL)[FIT], change.by_column(ODD)[list(findings)].max())
-    is_shift = change.by_column(VALUE)[LABEL] >= SUPPORT
+    is_shift = change.by_column(VALUE)[[LABEL, VISIT]].max() >= SUPPORT
     if oddness >= SUPPORT and board.n_rows - onset >= TICK:
         states.refit_for(onset)
     if states.fit is not fit:

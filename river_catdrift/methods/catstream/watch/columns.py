@@ -18,16 +18,13 @@ from ..parameters import (
     FEWEST_COUNTS,
     FIRST_READING,
     GENERATION_ROWS,
-    INDEPENDENT,
     LASTING,
+    LEAST_SHIFT,
     MANY_NEW,
     MAX_VALUES,
-    MINGLING,
     NOVEL_ROWS,
     ODD_NATS,
     SELDOM,
-    STEADY_ROWS,
-    STICKIEST,
 )
 from ..states import Fit
 from ..states.fitting import coded
@@ -48,9 +45,11 @@ from .layout import (
     NO_HOUR,
     ODD,
     PAIR,
+    REPEAT,
     RING,
     UNREAD,
     VALUE,
+    VISIT,
     Records,
     Table,
 )
@@ -60,6 +59,7 @@ from .stickiness import spread_stickiness
 
 FOR_GOOD = 2**62
 _SAME_LABELS = 0.98
+_MOSTLY_REPEATS = 0.5  # of the rows, at most, differ from the one before
 _FEW_SPELLS = 2
 _next_reading: Callable[[Track], int] = attrgetter("next_reading")
 
@@ -251,7 +251,7 @@ class Columns:
         track, n_rows = self.tracks[c], self.board.n_rows
         age = max(n_rows - track.born, FIRST_READING)
         wait = min(age, RING) if age < RING or kind == COUNTER else min(3 * age, GENERATION_ROWS)
-        track.next_reading = FOR_GOOD if c in (LABEL, FIT) else n_rows + wait
+        track.next_reading = FOR_GOOD if c < GAP else n_rows + wait
 
     def next_reading(self) -> int:
         return min(map(_next_reading, self.tracks))
@@ -342,11 +342,22 @@ class Columns:
         is_same = old_ids == fit.ids and np.mean(board.ring[places, LABEL] == labels) >= _SAME_LABELS
         board.ring[places, LABEL], board.ring[places, FIT] = labels, of_numbers(leads)
         board.odd[places, FIRST_SLOT:] = self.is_odd[lanes[:, None], codes]
-        start = max(self.tracks[FIT].calm_from, board.oldest)
-        if self.kind(FIT) == IGNORED:
-            board.put(self._lay_out(FIT, Reading(MEAN), start))
+        is_repeat = np.append(False, (lanes[1:] == lanes[:-1]) & (leads[1:] == leads[:-1]))
+        board.ring[places, VISIT] = of_numbers(np.where(is_repeat, REPEAT, lanes))
+        start, values = max(self.tracks[FIT].calm_from, board.oldest), np.arange(fit.n_lanes)
+        parts = [self._lay_out(FIT, Reading(MEAN), start)] if self.kind(FIT) == IGNORED else []
         if not is_same:
-            board.put(self._lay_out(LABEL, Reading(CATEGORY, of_numbers(np.arange(fit.n_lanes))), start))
+            parts.append(
+                self._lay_out(LABEL, Reading(CATEGORY, of_numbers(values), least=LEAST_SHIFT), start)
+            )
+        if (
+            fresh := 1 - np.count_nonzero(is_repeat) / max(len(lanes), 1)
+        ) > _MOSTLY_REPEATS or fit.n_lanes < 3:
+            parts += [Signals.none(VISIT, IGNORED)] * (self.kind(VISIT) != IGNORED)
+        elif not is_same or self.kind(VISIT) == IGNORED:
+            visits = Reading(CATEGORY, of_numbers(np.append(values, REPEAT)), least=LEAST_SHIFT * fresh)
+            parts.append(self._lay_out(VISIT, visits, start))
+        board.put(*parts)
         self.restart_clusters(start, keep_labels=True)
 
     def restart_clusters(self, start: int, *, keep_labels: bool = False) -> None:
@@ -354,7 +365,7 @@ class Columns:
         if not self.ids:
             return
         board, start = self.board, max(start, self.board.oldest)
-        everything, restarted = board.all, [FIT] if keep_labels else [FIT, LABEL]
+        everything, restarted = board.all, [FIT] if keep_labels else [FIT, LABEL, VISIT]
         for c in restarted:
             self.tracks[c].learned_from, self.tracks[c].calm_from = (
                 start,
@@ -365,35 +376,6 @@ class Columns:
         places = np.append(np.flatnonzero(is_odd), everything.places(restarted))
         everything.overwrite(places, fresh.signals.take(places), fresh.table.take(places, axis=1))
         self.measure_stickiness()
-
-    def do_clusters_mingle(self, stop: int, leeway: float = 1.0) -> bool:
-        """Whether labels changed often before the row `stop`."""
-        start = max(self.board.oldest, self.tracks[LABEL].calm_from)
-        labels = self.board.tokens(LABEL, start, stop if stop - start > FIRST_READING else None)
-        return bool(np.count_nonzero(np.diff(labels)) >= leeway * MINGLING * len(labels))
-
-    def are_steady(self) -> NDArray[np.bool_]:
-        """Whether each column soon forgets its last value, so that some hundred rows say what is usual for it."""
-        everything = self.board.all
-        is_brief = everything.highest(everything.signals["stickiness"]) < STICKIEST
-        return np.where(
-            everything.columns["kind"] == CATEGORY, is_brief, everything.longest_swings() <= INDEPENDENT
-        )
-
-    def is_mixture(self, stop: int) -> bool:
-        """Whether rows were drawn afresh from the clusters, until the row `stop`.
-
-        Labels have a short past. They are no steadier than the columns that make them, whose past is long.
-        """
-        if not self.do_clusters_mingle(stop, 1 / 8):
-            return False
-        return bool(self.have_memory().mean() <= 1 / 4)
-
-    def have_memory(self) -> NDArray[np.bool_]:
-        """Whether each of the `watched` columns has long swings, or values that follow each other."""
-        everything = self.board.all
-        has_memory = (everything.longest_swings() > 2 * STEADY_ROWS) | everything.columns["has_order"]
-        return has_memory[self.watched()]  # type: ignore[no-any-return]
 
     def has_new_precision(self, c: int) -> bool:
         """Whether a number still moves, but with more decimals or with fewer."""

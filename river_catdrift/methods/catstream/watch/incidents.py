@@ -18,6 +18,7 @@ from .columns import Columns
 from .explain import findings_of, hourly_finding
 from .incident import Incident
 from .layout import BY_HOURS, BY_RUN, BY_WINDOW, FIT, GAP, LABEL, LEVEL, ODD, RING, TICK
+from .mixture import Mixture
 from .past import Past
 from .together import broken_pair, have_shares_moved
 
@@ -56,7 +57,7 @@ class Incidents:
             return []
         lead, hours = alarms[0], tuple[int, ...]()
         # The labels date a change of the mixture best.
-        dating = next((alarm for alarm in alarms if alarm.c == LABEL and lead.how == BY_WINDOW), lead)
+        dating = next((alarm for alarm in alarms if alarm.is_of_mix and lead.how == BY_WINDOW), lead)
         onset = min(max(dating.onset.row, columns.tracks[lead.c].calm_from + 1), columns.board.n_rows - 1)
         change = Change(columns, onset)
         if lead.how == BY_HOURS:
@@ -136,7 +137,7 @@ class Incidents:
 
     def _has_moved_on(self, incident: Incident, alarm: Alarm) -> bool:
         """Settle a mixture's change if the shares have moved again, and not back."""
-        is_later = alarm.c == LABEL and incident.is_of_mixture and alarm.onset.row >= incident.row + 4 * TICK
+        is_later = alarm.is_of_mix and incident.is_of_mixture and alarm.onset.row >= incident.row + 4 * TICK
         if has_moved_on := is_later and incident.end_of(self.columns, incident.moves[0])[1] < _COMING_BACK:
             self._settle(incident, alarm.onset.row)
         return has_moved_on
@@ -149,7 +150,7 @@ class Incidents:
             row=board.n_rows - 1,
             moves=list(moves.values()),
             calm_from=columns.tracks[LABEL].calm_from,
-            may_be_of_mixture=columns.do_clusters_mingle(change.onset, 1 / 8),
+            may_be_of_mixture=Mixture(columns, change.onset).may_be(),
         )
         is_independent = columns.part(next(iter(moves))).longest_swings()[0] < INDEPENDENT
         is_one_of_many = (
@@ -178,14 +179,12 @@ class Incidents:
         n_moved = np.count_nonzero(everything.highest(np.abs(change.strengths))[watched] >= SUPPORT)
         if not incident.may_be_of_mixture or not (is_sure or n_moved > 1):
             return
-        others = [c for c in watched if not columns.tracks[c].is_in_incident]
-        is_steady = columns.are_steady()
-        steady = [c for c in others if is_steady[c]]
-        # Rows that are drawn afresh from the clusters may have a few other columns beside them.
-        n_allowed = len(watched) / 4 * columns.do_clusters_mingle(incident.onset)
-        incident.is_of_mixture = incident.may_be_of_mixture = len(others) - len(steady) <= n_allowed
-        incident.cover.add(columns, steady * incident.is_of_mixture, incident.onset)
-        before, after = change.profiles({}, steady * incident.is_of_mixture)
+        drawn = Mixture(columns, incident.onset).drawn(
+            [c for c in watched if not columns.tracks[c].is_in_incident]
+        )
+        incident.is_of_mixture = incident.may_be_of_mixture = drawn is not None
+        incident.cover.add(columns, drawn or [], incident.onset)
+        before, after = change.profiles({}, drawn or [])
         incident.before, incident.after = before | incident.before, after | incident.after
 
     def _only_carries_on(self, lead: Alarm, incident: Incident) -> bool:
@@ -288,7 +287,7 @@ def _evidence(change: Change, alarms: list[Alarm]) -> tuple[dict[int, Move], dic
         if pair := broken_pair(change, is_misfit=is_misfit):
             c, found, strength = pair
             return {c: Move(columns.name(c), ODD, 0, 0.0, strength)}, {c: found}
-    elif any(alarm.c == LABEL for alarm in alarms) and not columns.have_memory().any():
+    elif any(alarm.is_of_mix for alarm in alarms) and not Mixture(columns, change.onset).share_with_memory():
         # Else one column's usual swing may have moved the labels, and the clearest of the others be mere chance.
         moves = change.moves(alarms, faintly=True)
         findings = findings_of(columns, moves, change.onset, alarms)

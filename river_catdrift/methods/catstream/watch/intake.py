@@ -21,8 +21,10 @@ from .layout import (
     IS_AFTER_PAUSE,
     LABEL,
     N_CHUNKS,
+    REPEAT,
     RING,
     TIME,
+    VISIT,
     Flags,
     Ring,
 )
@@ -56,6 +58,9 @@ def enter(head: Any, ring: Ring, odd: Flags, is_odd: Flags, rows: bytes, at: int
     ring[place, TIME], ring[place, HOUR] = token_of(time), hour
     ring[place, IS_AFTER_PAUSE] = gap > PAUSE * head.gap > 0
     ring[place, LABEL], ring[place, FIT] = token_of(float(lane)), _integer(rows, start + 8, 8)
+    last = (head.n_rows - 1) % RING
+    is_repeat = (ring[place, LABEL] == ring[last, LABEL]) & (ring[place, FIT] == ring[last, FIT])
+    ring[place, VISIT] = token_of(REPEAT if is_repeat else float(lane))
     ring[place, GAP] = token_of(gap) if gap == gap else MISSING
 
 

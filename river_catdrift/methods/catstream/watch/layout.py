@@ -15,7 +15,9 @@ Ring: TypeAlias = NDArray[np.int64]
 
 # The ring holds the latest rows as tokens. Its first columns are the watch's own, and the rest are the slots.
 RING = 1024
-TIME, HOUR, IS_AFTER_PAUSE, LABEL, FIT, GAP, FIRST_SLOT = range(7)
+# VISIT is the label, or REPEAT where the row is like the one before. It is watched only where most rows are.
+TIME, HOUR, IS_AFTER_PAUSE, LABEL, VISIT, FIT, GAP, FIRST_SLOT = range(8)
+REPEAT = 255.0
 NO_HOUR = -(2**62)
 
 # How a column is read. The last kind is watched by its mean alone.

@@ -37,6 +37,7 @@ from .layout import (
     TICK,
     UNREAD,
     UNSEEN,
+    VISIT,
     Flags,
     Records,
     Ring,
@@ -102,7 +103,7 @@ def scan(
             for s in range(np.uint64(0), np.uint64(len(signals))):
                 trace[row - start, s], table[OPEN, s] = table[OPEN, s], 0
         elif (row + 1) % TICK == 0:
-            labels = columns[LABEL * is_live]
+            labels = columns[(VISIT if columns[VISIT * is_live].kind == CATEGORY else LABEL) * is_live]
             head.has_fired |= tick(
                 signals, table, sums, row + 1, head.surprise * is_tested, labels, head.mix_surprise
             )

@@ -19,7 +19,6 @@ from ..parameters import (
     FLAG_DEGREES,
     LEAST_MISFIT,
     LEAST_PACE,
-    LEAST_SHIFT,
     MAX_PAIRS,
     MAX_VALUES,
     NUMBER_DEGREES,
@@ -58,6 +57,7 @@ from .layout import (
     TREND,
     UNSEEN,
     VALUE,
+    VISIT,
     Records,
     Table,
     blank,
@@ -133,6 +133,8 @@ class Signals:
             signals["longest"][n_fixed:][np.isfinite(as_floats(values))] = 0
         if not (tokens == MISSING).any():
             signals["first_row"][ABSENT] = UNSEEN
+        if c in (LABEL, VISIT):
+            signals["least"] = reading.least
         for signal in signals[LEVEL if reading.kind != MEAN else 0 : n_fixed]:
             signal["origin"], signal["unit"] = reading.origin * (signal["role"] == LEVEL), reading.unit
             signal["least"] += reading.least / reading.unit
@@ -296,11 +298,12 @@ def _rules(c: int, kind: int) -> Records:
         (role == ABSENT) | (role == VALUE) | (np.isin(role, (SAME, CHANGED)) & (kind > MANY))
     )
     signals["direction"] = (role == ODD) | (role == NOVEL) | (role == SAME)
-    signals["degrees"] = NEVER if c in (LABEL, FIT) else np.where(is_number, NUMBER_DEGREES, FLAG_DEGREES)
+    signals["degrees"] = (
+        NEVER if c in (LABEL, VISIT, FIT) else np.where(is_number, NUMBER_DEGREES, FLAG_DEGREES)
+    )
     signals["degrees"][role == ODD] = NEVER
-    if c == LABEL:
+    if c in (LABEL, VISIT):
         signals["has_runs"], signals["longest"] = False, np.where(role == VALUE, signals["longest"], 0)
-        signals["least"] = LEAST_SHIFT
     elif c == FIT:
         signals["direction"], signals["least"] = -1, LEAST_MISFIT
     elif c == GAP:  # a gap is held as log(1 + gap / usual gap)

@@ -17,7 +17,7 @@ from ..parameters import SUPPORT
 from ..states import Fit
 from .change import Change
 from .columns import Columns
-from .layout import CATEGORY, LABEL, MEASURE, ODD, TICK, VALUE
+from .layout import CATEGORY, LABEL, MEASURE, ODD, TICK, VALUE, VISIT
 
 _SUSPECTS, _MOST_SUSPECTS, _MOST_VALUES = 4, 64, 48
 _HABITS = 32  # the pairs of values that went together most clearly
@@ -29,13 +29,15 @@ def have_shares_moved(columns: Columns, start: int, onset: int) -> bool:
     start = max(start, columns.board.oldest)
     if not columns.ids or onset - start < TICK:
         return False
-    lanes = as_floats(columns.board.tokens(LABEL, start)).astype(np.intp)
+    c = VISIT if columns.kind(VISIT) == CATEGORY else LABEL
+    lanes = as_floats(columns.board.tokens(c, start)).astype(np.intp).clip(max=len(columns.ids) + 1)
     before, after = (
-        np.bincount(part, minlength=len(columns.ids) + 1) for part in np.split(lanes, [onset - start])
+        np.bincount(part, minlength=len(columns.ids) + 2)
+        for part in (lanes[: onset - start], lanes[onset - start :])
     )
     singly = g_statistic(*(np.stack([part, part.sum() - part], axis=1) for part in (before, after))).max()
     together = g_statistic(before, after) - 1.5 * (np.count_nonzero(before + after) - 2)
-    return bool(max(singly, together) >= SUPPORT * (1 + 2 * columns.signals(LABEL)["stickiness"][0]))
+    return bool(max(singly, together) >= SUPPORT * (1 + 2 * columns.signals(c)["stickiness"][0]))
 
 
 def share_changes(columns: Columns, fit: Fit, onset: int) -> tuple[ShareChange, ...]:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ....core.compiled import inlined, inner
-from ..parameters import LEAST_SHIFT
 from .bar import mix_news, note_reach, window_news
 from .chance import normal_bar
 from .layout import (
@@ -140,7 +139,7 @@ def _test_mix(
             leader, farthest = s, part
     if (
         pearson * table[ROWS, first] / n_before < surprise + n_used
-        or moved * table[ROWS, first] / n_before < LEAST_SHIFT * width
+        or moved * table[ROWS, first] / n_before < signals[first].least * width
     ):
         return False
     news = mix_news(signals, table, sums[0], first, end, length, n_used - 1, surprise)
