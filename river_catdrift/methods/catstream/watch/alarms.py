@@ -7,17 +7,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....core.tokens import as_float
+from ....core.tokens import MISSING, as_float
 from ..parameters import CONSTANT_ROWS, FEWEST_RUNS, LASTING
 from ..states.stateless import CALENDAR_TOKENS
 from .columns import Columns
 from .layout import (
+    ABSENT,
     BY_HOURS,
     BY_ROW,
     BY_RUN,
     BY_WINDOW,
     CHANGED,
     COUNTER,
+    FIRST_SLOT,
     FIT,
     HOUR_HIGH,
     HOUR_LOW,
@@ -75,7 +77,12 @@ def take_alarms(columns: Columns) -> list[Alarm]:
     for c in np.unique(owners).tolist():
         at = max(
             fired[owners == c].tolist(),
-            key=lambda s: (signals[s]["role"] != ODD, -signals[s]["fired"], abs(signals[s]["fired_by"])),
+            key=lambda s: (
+                signals[s]["role"] != ODD,
+                -signals[s]["fired"],
+                signals[s]["role"] == ABSENT,
+                abs(signals[s]["fired_by"]),
+            ),
         )
         alarms.append(_alarm(columns, c, at - board.all.span(c).start))
     signals["fired"], signals["fired_by"], board.head["has_fired"] = QUIET, 0, False
@@ -119,16 +126,19 @@ def _is_odd_at_any_hour(columns: Columns, c: int, n_rows: int) -> bool:
 def stands(columns: Columns, alarm: Alarm) -> bool:
     """An alarm falls if the column was misread, or if it rests on too little."""
     c, n_rows = alarm.c, columns.board.n_rows
-    if _is_one_spell(columns, alarm) or _is_too_soon(columns, alarm):
+    if _is_one_spell(columns, alarm) or _is_too_soon(columns, alarm) or _is_only_missing(columns, alarm):
         return rest(columns, alarm, 1)
     if alarm.is_of_clusters:
         return Mixture(columns, alarm.onset.row).holds() or rest(columns, alarm, LASTING // 4)
     if alarm.baseline and _is_way_back(columns, alarm, alarm.baseline[1]):
         return False
-    if alarm.is_new_value or alarm.how == BY_ROW:
+    is_sudden = alarm.is_new_value or alarm.how == BY_ROW
+    if columns.kind(c) == COUNTER:
+        is_back = columns.board.all.columns[c]["is_going_back"]
+        if (is_back or not is_sudden) and columns.read_again([c]):
+            return False
+    if is_sudden:
         return True
-    if columns.kind(c) == COUNTER and columns.read_again([c]):
-        return False
     if alarm.role in (CHANGED, SAME, STEP) and columns.has_new_precision(c):
         columns.restart(c, max(min(alarm.onset.row, n_rows - 2 * TICK), columns.board.oldest))
         return False
@@ -173,6 +183,19 @@ def _is_one_spell(columns: Columns, alarm: Alarm) -> bool:
     is_its = (signals["role"] == VALUE) & (signals["key"] == tokens[spells.searchsorted(by_spell.argmax())])
     is_judged = alarm.is_of_clusters or (signals["count"][is_its] >= FEWEST_RUNS).any()
     return bool(is_judged and by_spell.max() > _WITHOUT_OUTLIER * by_spell.sum())
+
+
+def _is_only_missing(columns: Columns, alarm: Alarm) -> bool:
+    """A missing value seems to stand still. Whether it is missing too often has a signal of its own."""
+    board = columns.board
+    if alarm.how != BY_WINDOW or alarm.role not in (CHANGED, LEVEL, STEP) or alarm.c < FIRST_SLOT:
+        return False
+    is_missing = board.tokens(alarm.c, max(board.n_rows - alarm.n_rows, board.oldest)) == MISSING
+    if alarm.role == CHANGED and alarm.by < 0:
+        usual = columns.table(alarm.c)[MEAN_NOW]
+        changes = board.trace_of([alarm.c], board.n_rows - len(is_missing))[:, CHANGED].mean()
+        return bool((is_missing.mean() - usual[ABSENT]) * usual[CHANGED] > (usual[CHANGED] - changes) / 2)
+    return bool(is_missing[len(is_missing) // 2 :].all())
 
 
 def _is_too_soon(columns: Columns, alarm: Alarm) -> bool:

@@ -82,6 +82,11 @@ class Change:
         everything = self.columns.board.all
         return everything.highest(np.abs(self.strengths) * (everything.signals["role"] == role))
 
+    def n_moved(self) -> int:
+        """Of the users' columns."""
+        strongest = self.columns.board.all.highest(np.abs(self.strengths))
+        return int(np.count_nonzero(strongest[FIRST_SLOT:] >= SUPPORT))
+
     def moves(self, alarms: list[Alarm], *, faintly: bool = False) -> dict[int, Move]:
         """For each column that fired or clearly moved, the signal that says it best. The clearest come first."""
         columns, fired = self.columns, {alarm.c: alarm for alarm in alarms if not alarm.is_of_clusters}
@@ -141,6 +146,9 @@ class Change:
         columns, everything = self.columns, self.columns.board.all
         roles = everything.signals["role"]
         is_kept = (roles == VALUE) | (roles == LEVEL) | (roles == CHANGED)
+        is_kept |= (
+            everything.by_signal(everything.columns["kind"] > CATEGORY) & (roles != ODD) & (roles != TREND)
+        )
         for c, move in moves.items():
             is_kept[everything.span(c).start + move.place_in(columns.signals(c))] = True
         places = everything.places(covered)

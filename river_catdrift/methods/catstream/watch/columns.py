@@ -18,6 +18,7 @@ from ..parameters import (
     FEWEST_COUNTS,
     FIRST_READING,
     GENERATION_ROWS,
+    KNOWN_ROWS,
     LASTING,
     LEAST_SHIFT,
     MANY_NEW,
@@ -42,11 +43,14 @@ from .layout import (
     MEAN,
     MEAN_NOW,
     MEASURE,
+    N_FIXED,
     NO_HOUR,
     ODD,
     PAIR,
     REPEAT,
     RING,
+    ROWS,
+    TOTAL,
     UNREAD,
     VALUE,
     VISIT,
@@ -291,8 +295,11 @@ class Columns:
         for c in seldom if len(seldom) <= _FEW_SPELLS else ():  # among many such columns, spells are usual
             signals = self.signals(c)
             steady = signals[(signals["last_row"] == n_rows - 1) & (2 * signals["run"] >= n_rows)]
+            # A value that comes a row at a time may just be a rare one.
+            n_others = everything.table[ROWS, everything.span(c).start] - steady["total"] - steady["run"]
             if (
                 steady[["role"]].tolist() == [(VALUE,)]
+                and n_others[0] >= 2 * steady["count"][0]
                 and steady["count"][0] <= _FEW_SPELLS
                 and not self.tracks[c].is_in_incident
             ):
@@ -302,14 +309,21 @@ class Columns:
 
     def _seems_other(self, c: int) -> bool:
         reading = self._read(c)
-        return reading.kind != self.kind(c) and not self._is_established(c, reading)
+        has_new_rest = (
+            reading.kind == MEASURE
+            and not np.isin(reading.values, self.signals(c)["key"][N_FIXED[MEASURE] :]).all()
+        )
+        return (reading.kind != self.kind(c) or has_new_rest) and not self._is_established(c, reading)
 
     def _is_established(self, c: int, reading: Reading) -> bool:
         """Whether a column only looks like another kind in the latest rows.
 
-        Categories that bring no new value are no measure, and a number that stands still is what it was.
+        Categories that bring no new value are no measure. A number that stands still is what it was, and so is one that
+        has counted for long.
         """
         signals = self.signals(c)
+        if self.kind(c) == COUNTER and self.table(c)[TOTAL, CHANGED] >= KNOWN_ROWS:
+            return True
         if self.kind(c) in (MEASURE, COUNTER):
             latest = as_floats(self.board.tokens(c, max(self.board.n_rows - LASTING // 2, self.board.oldest)))
             return bool((latest == latest[0]).all())

@@ -23,12 +23,12 @@ from ..parameters import (
 )
 from .alarms import Alarm
 from .chance import row_variance
-from .change import Move, Profile
+from .change import Move, Profile, place_of
 from .columns import Columns
 from .cover import Cover, learn, restored
 from .explain import figures
-from .layout import BY_HOURS, CATEGORY, MEAN_NOW, ODD, ROWS, TICK, VALUE
-from .onset import find_end, split_score
+from .layout import BY_HOURS, CATEGORY, LEVEL, MEAN_NOW, ODD, ROWS, TICK, VALUE
+from .onset import find_end, is_gliding, split_score
 from .signals import Signals
 from .together import have_shares_moved
 from .usual import move_to
@@ -53,12 +53,14 @@ class Incident:
     is_gradual: bool = False
     is_recurring: bool = False  # its regime comes regularly or frequently
     is_in_cycle: bool = False  # and so does the one that it has left
+    is_daily: bool = False  # its leading column took a turn at this time yesterday, and another since
     is_routine: bool = False
     usual_rows: float = math.inf  # the longest that it has lasted, if it is a brief routine
     patience: int = PATIENCE  # usual rows, at least, before it is over
     is_exceptional: bool = True  # if it is brief, it is kept out of what is usual
     is_clear: bool = False  # it passed the bar by far, or its columns are so steady that the bar is sure
     is_of_mixture: bool = False  # the clusters' shares moved, and took the columns with them
+    is_broad: bool = True  # and more than one of those shows it
     is_stirring: bool = False  # and they have moved again
     first: int = 0  # the row that names its regime
     before: Profile = field(default_factory=dict)
@@ -190,7 +192,7 @@ class Incident:
             start = max(min(start, (3 * self.onset + self.row) // 4), board.oldest)
         saved = self.cover.lift(columns, self.onset, start)
         has_moved = np.full(len(saved.columns), not is_learned)
-        if not is_learned and not self.is_of_mixture:
+        if not is_learned and not (self.is_of_mixture and self.is_broad):
             away = [
                 at
                 for at in range(len(saved.columns))
@@ -216,6 +218,14 @@ class Incident:
         if is_back.any():
             columns.board.put_back(restored(columns, saved.take(np.flatnonzero(is_back).tolist())))
         return [columns.name(c) for c in saved.columns["source"][is_back].tolist()]
+
+    def _glides(self, columns: Columns) -> bool:
+        """Whether the leading signal moved little by little. It may then be swinging slowly, and have no level."""
+        if (c := columns.find(self.moves[0].attribute)) is None:
+            return False
+        history = columns.board.history([c], min(self.onset, max(self.calm_from, columns.board.oldest)))
+        places = self.moves[0].place_in(history.signals), place_of(history.signals, LEVEL, 0)
+        return any(is_gliding(history, s) for s in places if s is not None)
 
     def _settle_apart(self, columns: Columns, saved: Signals, start: int) -> bool:
         """Deal with a column that has come back while others stay away, or that now holds another kind of value."""
@@ -244,4 +254,4 @@ class Incident:
             is_away |= (swings <= INDEPENDENT) & ~self._look_usual(
                 columns, saved, max(self.onset, board.oldest)
             )
-        return is_away & (is_clean_break | (swings <= STEADY_ROWS))  # type: ignore[no-any-return]
+        return is_away & (is_clean_break | ((swings <= STEADY_ROWS) & (not self._glides(columns))))  # type: ignore[no-any-return]

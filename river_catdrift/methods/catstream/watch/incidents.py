@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from ....core.state import stored
 from ....evolution import Event, Finding
 from ..parameters import INDEPENDENT, KNOWN_HOURS, KNOWN_ROWS, LASTING, LINGERING, PATIENCE, RARE, SUPPORT
@@ -174,10 +172,8 @@ class Incidents:
 
     def _cover_mixture(self, incident: Incident, change: Change, *, is_sure: bool = False) -> None:
         """When the clusters' shares move, every column that tells them apart does, though few show it at once."""
-        columns, everything = self.columns, self.columns.board.all
-        watched = columns.watched()
-        n_moved = np.count_nonzero(everything.highest(np.abs(change.strengths))[watched] >= SUPPORT)
-        if not incident.may_be_of_mixture or not (is_sure or n_moved > 1):
+        columns, watched = self.columns, self.columns.watched()
+        if not incident.may_be_of_mixture or not (is_sure or change.n_moved() > 1):
             return
         drawn = Mixture(columns, incident.onset).drawn(
             [c for c in watched if not columns.tracks[c].is_in_incident]
@@ -248,8 +244,9 @@ class Incidents:
     def _settle(self, incident: Incident, stop: int | None = None) -> None:
         columns = self.columns
         if stop is None:
-            covered = incident.cover.places(columns)
-            incident.after |= Change(columns, incident.onset).profiles({}, covered)[1]
+            change = Change(columns, incident.onset)
+            incident.after |= change.profiles({}, incident.cover.places(columns))[1]
+            incident.is_broad = change.n_moved() != 1 or len(incident.cover.names) > 4
         if incident.number:
             self.past.note_lasting(incident, columns.slots)
             self.lasted = [*self.lasted[-7:], (incident.onset, incident.row)]
@@ -257,7 +254,7 @@ class Incidents:
         self.open.remove(incident)
         # With times, a daily routine is learned as such. Without, each of its turns is a drift.
         is_learned = incident.is_routine and incident.is_in_cycle and incident.time is not None
-        is_learned |= not incident.is_exceptional
+        is_learned |= incident.is_daily or not incident.is_exceptional
         is_widened, lead = incident.settle(columns, stop, is_learned=is_learned), incident.moves[0].attribute
         if is_learned or incident.is_of_mixture or lead not in incident.cover.names:
             return

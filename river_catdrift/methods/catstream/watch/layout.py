@@ -87,6 +87,7 @@ COLUMN = np.dtype(
         ("number", "f8"),  # the last number and step
         ("step", "f8"),
         ("direction", "f8"),  # a counter's
+        ("is_going_back", "?"),  # a counter, in its last move
         ("has_last_number", "?"),
         ("has_order", "?"),
         ("takes_values", "?"),

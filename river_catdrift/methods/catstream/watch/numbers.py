@@ -17,6 +17,7 @@ from ..parameters import (
 from .bar import row_news
 from .chance import row_variance
 from .layout import (
+    ABSENT,
     BY_ROW,
     BY_WINDOW,
     COUNTER,
@@ -58,11 +59,16 @@ def observe_number(
     is_after_pause: bool,
     is_live: bool,
 ) -> None:
-    """A number that is missing counts as the one before it, and so does a counter's step when it starts over."""
+    """A number that is missing counts as the one before it, and so does a counter's first step back: it starts over."""
     level, is_number = column.first + LEVEL, math.isfinite(number)
+    absent = signals[np.uint32(column.first + ABSENT)]
+    if absent.last_row == row - 1:  # a long gap in the column is as one in the rows
+        is_after_pause |= absent.run > 2 * PAUSE * (1 + absent.total / max(signals[level].count, 1.0))
     step = number - column.number if is_number and not is_after_pause else np.nan
     if column.kind == COUNTER:
-        is_fresh = step * column.direction >= 0 and column.has_last_number
+        is_back = step * column.direction < 0
+        is_fresh = step == step and column.has_last_number and (column.is_going_back or not is_back)
+        column.is_going_back = is_back if abs(step) > 0 else column.is_going_back
         amount = column.step = step if is_fresh else column.step
     else:
         is_fresh, amount = is_number, number if is_number else column.number

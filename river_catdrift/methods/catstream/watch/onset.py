@@ -16,6 +16,7 @@ from .chance import divergence
 from .layout import RING, Table
 
 _RAMP_ROWS, _RAMP_LEAD = 64, 1.02  # a ramp is at least this long, and explains this much more than a step
+_CURVE_LEAD = 4.0  # variances of a row
 _COMMON = 10  # rows that were expected
 _RAREST = 1e-5  # of shares
 
@@ -63,6 +64,17 @@ def find_onset_of_mix(history: History, lanes: NDArray[np.bool_], usual: Floats,
     # That a common value has stopped altogether is likelier than any one share that it might have fallen to.
     scores += np.log(lengths) * ((counts == 0) & (lengths[:, None] * usual[lanes] > _COMMON)).any(axis=1)
     return Onset(int(edges[scores.argmax()]))
+
+
+def is_gliding(history: History, s: int) -> bool:
+    """Whether a smooth curve explains a signal clearly better than any one step does."""
+    sizes, sums = np.diff(history.edges), history.sums[:, s].astype(float)
+    n_rows, offsets = sizes.cumsum(), sums - sizes * (sums.sum() / sizes.sum())
+    as_step = (offsets.cumsum()[:-1] ** 2 * n_rows[-1] / (n_rows * (n_rows[-1] - n_rows))[:-1]).max(initial=0)
+    middles = (2 * n_rows - sizes) / n_rows[-1] - 1
+    curves = np.polynomial.legendre.legvander(middles, 3)[:, 1:]
+    as_curve = ((offsets @ curves) ** 2 / (sizes @ curves**2 + 1e-9)).sum()
+    return bool(as_curve > as_step + _CURVE_LEAD * (offsets**2 / sizes).mean())
 
 
 def split_score(series: Table, n_before: int, is_flag: bool) -> float:

@@ -71,6 +71,12 @@ class Past:
             and (gap := incident.onset - visits[-1].onset - visits[-1].n_rows) < LASTING
         ):
             incident.patience = max(min(_GAPS * gap, LASTING // 2), PATIENCE)
+        incident.is_daily = any(
+            visit.onset
+            and not visit.is_brief
+            and abs(_between(visit.time, incident.time) - _DAY) <= _PUNCTUAL
+            for visit in self._visits_of(incident)
+        )
         incident.is_recurring = _is_routine(visits, incident.onset, incident.time)
         # The end of a rare fault leads back to the same old regime each time, and still is no routine.
         # At the first sign of a cycle, the regime that is left can't have recurred yet.

@@ -206,7 +206,7 @@ class Signals:
         """These signals, having forgotten the row before."""
         columns = self.columns
         columns["last"], columns["last_id"], columns["has_last_number"] = MISSING, -1, False
-        columns["number"] = columns["step"] = np.nan
+        columns["number"], columns["step"], columns["is_going_back"] = np.nan, np.nan, False
         return self
 
     def with_signal(self, role: int, key: int) -> Signals:

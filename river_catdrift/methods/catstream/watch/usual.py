@@ -131,12 +131,13 @@ def move_to(some: Signals, trace: Table, n_kept: int, n_rows: int) -> None:
     n, one, two, three = (signals[name] * scale**power for power, name in enumerate(_MOMENTS))
     three += 3 * two * shift + 3 * one * shift**2 + n * shift**3
     moments = n, one + n * shift, two + 2 * one * shift + n * shift**2, three
-    # A flag's runs are learned anew. Steps of 0 are not counted singly, so their share is told by the rows.
-    weights, steps = 1.0 - is_flag, np.flatnonzero(signals["role"] == STEP)
-    n_steps = np.maximum(np.count_nonzero(kept[:, steps], axis=0), _FEWEST_STEPS)
-    weights[steps] = np.minimum(n_steps / np.maximum(n[steps], 1), 1)
-    for name, moment in zip(_MOMENTS, moments):
+    # A flag's runs are learned anew. So are the steps, whose shape may be another, beside a few of the old.
+    is_step = signals["role"] == STEP
+    weights = np.where(is_step, np.minimum(_FEWEST_STEPS / np.maximum(n, 1), 1), ~is_flag)
+    steps = kept[:, is_step].astype(float)
+    for power, (name, moment) in enumerate(zip(_MOMENTS, moments)):
         signals[name] = moment * weights
+        signals[name][is_step] += (steps**power * (steps > 0)).sum(axis=0) * len(trace) / len(kept)
     signals["steps"] *= scale**2
     signals["last"] = np.where(is_flag, signals["last"], kept[-1])
     for name in ("low", "high", "young_low", "young_high"):
