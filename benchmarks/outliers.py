@@ -1,4 +1,4 @@
-"""How well outlier scores tell a rare foreign class from the rest, and how fast, beside HalfSpaceTrees."""
+"""How well outlier scores tell a rare foreign class from the rest, beside HalfSpaceTrees."""
 
 import numpy as np
 import pandas as pd
@@ -8,22 +8,23 @@ from sklearn.metrics import roc_auc_score
 
 from river_catdrift import anomaly
 
-from .common import arguments, cpu_seconds, find, labelled, table
-from .states import whole_table
+from .common import arguments, find, labelled, table
+from .states import recordings, whole_table
 
-TUNING = ("Shuttle", "breast_cancer", "wine", "mushroom", "dermatology", "zoo", "penguins", "credit_approval")
-HELD_OUT = (
-    "iris",
-    "ImageSegments",
-    "digits",
-    "soybean_small",
-    "dna",
-    "Phishing",
-    "anneal",
-    "heart_cleveland",
-    "kdd",
+TUNING = (
+    *("Shuttle", "breast_cancer", "wine", "iris", "ImageSegments", "digits"),
+    *("mushroom", "dermatology", "zoo", "soybean_small", "dna", "Phishing"),
+    *("penguins", "credit_approval", "anneal", "heart_cleveland", "kdd"),
 )
-CATEGORICAL = ("mushroom", "dermatology", "zoo", "soybean_small", "dna", "Phishing")
+# These are large enough to draw no row twice, which would let a method know the ordinary rows by heart.
+HELD_OUT = ("Bananas", "elec2", "occupancy", "LED", "kasteren_a", "adult", "iot23_mirai")
+CATEGORICAL = ("mushroom", "dermatology", "zoo", "soybean_small", "dna", "Phishing", "LED")
+FEEDS = {
+    "elec2": "elec2.*",
+    "occupancy": "occupancy/datatraining.*",
+    "kasteren_a": "homes/kasteren_a.*",
+    "iot23_mirai": "iot23_mirai.*",
+}
 FOREIGN, N_CLASSES, WARM_UP = 0.03, 3, 500
 # Trees, height and window. The first is River's default.
 FORESTS = ((10, 8, 250), (25, 8, 500), (25, 5, 250))
@@ -33,24 +34,37 @@ def rows_of(frame):
     return [{name: value for name, value in x.items() if pd.notna(value)} for x in frame.to_dict("records")]
 
 
+def rows_and_classes(data, name):
+    if name in CATEGORICAL:
+        return zip(*labelled(data, name))
+    if name == "Bananas":
+        return zip(*datasets.Bananas())
+    if name == "kdd":
+        frame = pd.read_csv(find(data, "kddcup99_10pct")).sample(20_000, random_state=0)
+        return rows_of(frame.drop(columns="class")), frame["class"]
+    frame, classes = next(recordings(data, FEEDS[name])) if name in FEEDS else whole_table(data, name)
+    return rows_of(frame), classes
+
+
 def streams(data, name, n_rows):
     """Rows, and whether each is foreign. Each of a set's largest classes is the foreign one in turn."""
     if name == "Shuttle":
         yield tuple(map(np.array, zip(*datasets.Shuttle().take(2 * n_rows))))
         return
-    if name in CATEGORICAL:
-        rows, classes = map(np.array, zip(*labelled(data, name)))
-    elif name == "kdd":
-        frame = pd.read_csv(find(data, "kddcup99_10pct")).sample(20_000, random_state=0)
-        classes, rows = frame.pop("class").to_numpy(), np.array(rows_of(frame))
-    else:
-        frame, classes = whole_table(data, name)
-        rows = np.array(rows_of(frame))
+    rows, classes = map(np.array, rows_and_classes(data, name))
     for seed, foreign in enumerate(pd.Series(classes).value_counts().index[:N_CLASSES]):
-        rng = np.random.default_rng(seed)
+        rng, pools = (
+            np.random.default_rng(seed),
+            [np.flatnonzero((classes == foreign) == it) for it in (1, 0)],
+        )
         is_foreign = rng.random(n_rows) < FOREIGN
-        own, others = (rng.choice(np.flatnonzero((classes == foreign) == it), n_rows) for it in (True, False))
-        yield rows[np.where(is_foreign, own, others)], is_foreign
+        if name in TUNING:
+            picks = np.where(is_foreign, *(rng.choice(pool, n_rows) for pool in pools))
+        else:
+            is_foreign = is_foreign[: len(pools[1])]
+            picks = rng.permutation(pools[1])[: len(is_foreign)]
+            picks[is_foreign] = rng.choice(pools[0], is_foreign.sum(), replace=False)
+        yield rows[picks], is_foreign
 
 
 def half_space_trees(rows, n_trees, height, window_size):
@@ -67,50 +81,42 @@ def half_space_trees(rows, n_trees, height, window_size):
     return prepared, compose.Pipeline(preprocessing.MinMaxScaler(), forest)
 
 
-def run(rows, model, is_foreign):
-    """The ROC AUC of scoring each row before learning it, and the CPU seconds that this took."""
-    scores = []
-
-    def work():
-        for x in rows:
-            scores.append(model.score_one(x))
-            model.learn_one(x)
-
-    seconds = cpu_seconds(work)
-    return roc_auc_score(is_foreign[WARM_UP:], scores[WARM_UP:]), seconds
+def scores(rows, model):
+    """Each row's score before it is learned."""
+    found = []
+    for x in rows:
+        found.append(model.score_one(x))
+        model.learn_one(x)
+    return found
 
 
-def measured(data, name, n_rows):
-    """Our AUC, that of the default forest and of the best one, and our speed over that of each."""
-    runs = [
-        [run(list(rows), anomaly.CatAnomaly(), is_foreign)]
-        + [run(*half_space_trees(rows, *forest), is_foreign) for forest in FORESTS]
-        for rows, is_foreign in streams(data, name, n_rows)
-    ]
-    aucs, seconds = np.mean(runs, axis=0).T
-    best = 1 + aucs[1:].argmax()
-    return aucs[0], aucs[1], aucs[best], seconds[1] / seconds[0], seconds[best] / seconds[0]
+def aucs(data, name, n_rows):
+    """Our ROC AUC, that of the default forest and that of the best one."""
+    runs = []
+    for rows, is_foreign in streams(data, name, n_rows):
+        rivals = [(rows, anomaly.CatAnomaly()), *(half_space_trees(rows, *forest) for forest in FORESTS)]
+        runs.append([roc_auc_score(is_foreign[WARM_UP:], scores(*rival)[WARM_UP:]) for rival in rivals])
+    ours, *forests = np.mean(runs, axis=0)
+    return ours, forests[0], max(forests)
 
 
 def lines(data, names, n_rows):
     found = []
     for name in names:
-        found.append(measured(data, name, n_rows))
-        yield name, *found[-1][:3], *(f"{ratio:.1f}x" for ratio in found[-1][3:])
-    aucs, speeds = np.mean(found, axis=0)[:3], np.exp(np.log(found).mean(axis=0))[3:]
-    yield "mean", *aucs, *(f"{ratio:.1f}x" for ratio in speeds)
-    yield "our shortfall from 1, over theirs", "", *(1 - aucs[0]) / (1 - aucs[1:]), "", ""
+        found.append(aucs(data, name, n_rows))
+        yield name, *found[-1]
+    means = np.mean(found, axis=0)
+    yield "mean", *means
+    yield "our shortfall from 1, over theirs", "", *(1 - means[0]) / (1 - means[1:])
 
 
 def main():
     sections = {"tuning": TUNING, "held-out": HELD_OUT}
     options = arguments(__doc__, sections, n_rows=5000)
-    rows, is_foreign = next(streams(options.data, "Shuttle", 1000))
-    run(list(rows), anomaly.CatAnomaly(), is_foreign)  # compiles
-    header = ["CatAnomaly", "HalfSpaceTrees", "its best of three", "speed over the default", "over the best"]
     for section in options.only or sections:
         names = sections[section][: 2 if options.quick else None]
-        table([section, *header], lines(options.data, names, 1000 if options.quick else options.rows))
+        found = lines(options.data, names, 1000 if options.quick else options.rows)
+        table([section, "CatAnomaly", "HalfSpaceTrees", "its best of three"], found)
 
 
 if __name__ == "__main__":

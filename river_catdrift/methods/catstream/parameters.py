@@ -82,10 +82,17 @@ GROUP_EVIDENCE = 2.0  # nats for two states keeping their ratio, to put them in 
 # ---- The states: how odd a row is ----
 LANDMARKS, DRAWN_LANDMARKS = 128, 12  # a row's distance is to the nearest of so many, drawn from so many
 SURVEY_ROWS = 2048  # the landmarks are chosen afresh after this many rows, and sooner in a young stream
+SURVEYED_ROWS = 1024  # of the sample, at most, show which values are rare and which go together
 LEAST_VARIETY = 0.1  # two rows are taken to differ in an attribute at least this often
 RARE_SHARE = 0.01  # a rarer value is a surprise, and so is a number beyond all but this share
-RARE_PRICE = 2.0  # spreads of the distance, for each nat of that surprise or standard deviation beyond
-LEAST_SPREAD = 0.5  # of the distance, where rows hardly differ
+RARE_PRICE = 1.5  # spreads of the distance, for each nat of that surprise or standard deviation beyond
+CLASH_PRICE = 0.7  # and for each spread of the clashes between a row's values
+CLASH_BAND = 0.5  # standard deviations within which numbers count as one value there
+MOST_PAIRS = 2048  # of attributes; a wider row has only some of its pairs looked at
+LEAST_SPREAD, LEAST_CLASH = (
+    0.5,
+    0.5,
+)  # the least spreads of the distance and the clashes, where rows hardly differ
 
 # ---- The watch: reading a column ----
 FIRST_READING, WARM_UP = 32, 96  # rows before the columns are read, and before any is tested

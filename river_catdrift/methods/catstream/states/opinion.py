@@ -27,16 +27,13 @@ def _score(oddness: Any, fits_none: Any) -> Any:
 def score_row(states: States, row: bytes) -> float:
     if not (rarity := states.rarity()):
         return 0.0
-    cells = np.frombuffer(row, CELL)[None]
-    oddness = rarity.oddness_of_row(cells["token"].copy(), cells["code"].copy())
-    return _score(oddness, states.label_row(row) < 0)  # type: ignore[no-any-return]
+    return _score(rarity.oddness_of_row(row), states.label_row(row) < 0)  # type: ignore[no-any-return]
 
 
 def score_block(states: States, block: Block) -> Floats:
     if not (rarity := states.rarity()):
         return np.zeros(len(block))
-    oddness = rarity.oddness(np.array(block.tokens, order="C"), block.codes)
-    return _score(oddness, states.label_many(block.codes) < 0)  # type: ignore[no-any-return]
+    return _score(rarity.oddness(block), states.label_many(block.codes) < 0)  # type: ignore[no-any-return]
 
 
 def probabilities(states: States, row: bytes) -> dict[int, float]:
@@ -56,21 +53,20 @@ def explanation(states: States, row: bytes, flat: dict[Hashable, Any]) -> Explan
     """`flat` is the row as the user wrote it."""
     if not (rarity := states.rarity()):
         return Explanation(cluster=-1, nearest=-1, name="", score=0.0)
-    fit, codebook, cells = states.fit, states.fit.codebook, np.frombuffer(row, CELL)[None]
-    lane, codes = int(_costs(states, row)[:-1].argmin()), cells["code"].copy()
-    parts, unknown, weights = rarity.parts(cells["token"].copy(), codes)
+    fit, codebook, codes = states.fit, states.fit.codebook, np.frombuffer(row, CELL)["code"]
+    lane, (parts, unknown, weights) = int(_costs(states, row)[:-1].argmin()), rarity.parts(row)
     leads = (fit.costs[-1] - fit.costs[lane]).astype(float)
+    # The costs also carry each lane's prior. Without that, a value's odds average 1 over the stream.
+    priors = np.log(np.add.reduceat(rarity.shares * np.exp(leads), codebook.starts))
     reasons = []
-    for name, slot, part in zip(rarity.names, rarity.slots, parts.tolist()):
-        # The costs also carry each lane's prior. Without that, a value's odds average 1 over the stream.
-        prior = np.log(rarity.shares @ np.exp(leads[codebook.encode(name, rarity.rows.tokens[:, slot])]))
+    for at, (name, slot, part) in enumerate(zip(rarity.names, rarity.slots, parts.tolist())):
         reasons.append(
             Reason(
                 attribute=name,
                 value=scalar(name, flat.get(name)),
-                support=float(leads[codes[0, slot]] - prior),
+                support=float(leads[codes[slot]] - priors[at]),
                 oddness=part,
-                usual=_usual(states, rarity, name, slot, weights),
+                usual=_usual(states, rarity, at, weights),
             )
         )
     for name in sorted(flat, key=name_order):
@@ -86,11 +82,11 @@ def explanation(states: States, row: bytes, flat: dict[Hashable, Any]) -> Explan
     )
 
 
-def _usual(states: States, rarity: Rarity, name: Hashable, slot: int, weights: Floats) -> Any:
+def _usual(states: States, rarity: Rarity, at: int, weights: Floats) -> Any:
     """What the nearest landmarks hold: their most common value, or for a measured number their median."""
-    tokens = rarity.rows.tokens[rarity.landmarks, slot]
+    name, tokens = rarity.names[at], np.ascontiguousarray(rarity.landmarks[at])
     is_number = np.isfinite(as_floats(tokens))
-    if rarity.is_measured(name) and weights[is_number].sum() >= 0.5:
+    if rarity.is_measured(at) and weights[is_number].sum() >= 0.5:
         numbers = as_floats(tokens)[is_number]
         return scalar(
             name, float(np.quantile(numbers, 0.5, weights=weights[is_number], method="inverted_cdf"))

@@ -1,48 +1,39 @@
-"""How odd a row is: how far it lies from the nearest of a dozen ordinary rows, and how rare its values are.
+"""How odd a row is: its distance from ordinary rows, how its values clash with each other, and how rare they are.
 
-A few rows that are alike can make a cluster, but they are seldom among a dozen drawn at random. So an anomaly
-that recurs stays odd until it is common. The idea is Sugiyama and Borgwardt's (NIPS 2013).
+The distance is to the nearest of a dozen rows drawn at random, as Sugiyama and Borgwardt propose (NIPS 2013). A few
+rows that are alike can make a cluster, but they are seldom among the dozen. So an anomaly that recurs stays odd until
+it is common. A row that lies between the others is near to some, and shows by values that seldom go together.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.codebook import NEW_ATTRIBUTE, Attribute, Codes
-from ....core.counts import Floats
+from ....core.blocks import CELL, Block
+from ....core.codebook import NEW_ATTRIBUTE, OTHER, Codebook, Codes
+from ....core.counts import Floats, Labels
 from ....core.encoder import Encoder
-from ....core.jit import jit
-from ....core.tokens import Tokens, as_floats
+from ....core.tokens import as_floats
 from .. import parameters as p
-from .bins import Scale
+from . import oddness
+from .oddness import N_LEVELS, Bytes
 from .sample import Rows
 
-_A_NUMBER = 0  # the token that stands for all of a measured attribute's numbers
-_GRAIN = 256  # distances are ranked in whole parts of this many to a standard deviation
-_FARTHEST = 30.0  # standard deviations that one number can count for
-
-_RULE = np.dtype(
-    [
-        *((name, "i8") for name in ("slot", "first", "end")),  # its values lie from `first` to `end`
-        *((name, "f8") for name in ("mismatch", "unseen")),  # what another value costs, and one never seen
-        *((name, "f8") for name in ("unit", "middle", "width", "deviation")),  # a `Scale`, or zeros
-        *((name, "f8") for name in ("low", "high")),  # the places between which nearly all numbers lie
-    ]
-)
-
-# The chance that the first, second ... nearest landmark is the nearest of those that are drawn.
-_NEAREST = -np.diff(np.linspace(1, 0, p.LANDMARKS + 1) ** p.DRAWN_LANDMARKS)
+_UNMATCHED = -1  # a code that no row has
 
 
 def last_survey(n_rows: int) -> int:
     """The rows before this one say what is ordinary. It moves on in steps, so that each survey serves many rows."""
-    step = min(1 << max(n_rows.bit_length() - 2, 0), p.SURVEY_ROWS)
-    return n_rows // step * step
+    return n_rows // _step(n_rows) * _step(n_rows)
+
+
+def _step(n_rows: int) -> int:
+    return min(1 << max(n_rows.bit_length() - 2, 0), p.SURVEY_ROWS)
 
 
 class Rarity:
@@ -52,159 +43,157 @@ class Rarity:
     ----------
     names, slots
         The attributes that count.
-    rows, shares
-        The sample, and the share of the stream that each of its rows stands for.
+    landmarks
+        Their tokens, by attribute and landmark.
+    shares
+        By code, the share of the stream that has it.
+    until
+        The row at which the next survey is due.
     """
 
     def __init__(self, rows: Rows, encoder: Encoder, n_rows: int) -> None:
-        self.rows = rows = rows[np.argsort(rows.lanes, kind="stable")]
-        self.shares = shares = _shares(rows, n_rows)
-        self.slots, attributes = encoder.model_slots(), encoder.codebook.attributes
-        self.names: list[Hashable] = [attribute.name for attribute in attributes]
-        self.landmarks, others = (
-            shares.cumsum().searchsorted((np.arange(p.LANDMARKS) + start) / p.LANDMARKS)
-            for start in (0.25, 0.75)
-        )
-        self._rules = np.zeros(len(attributes), _RULE)
-        self._rules["slot"] = self.slots
-        self._values = np.zeros((len(attributes), p.LANDMARKS), np.int32)
-        self._places = np.zeros(self._values.shape, np.float32)
-        keys, surprises = [np.empty(0, np.int64)], [np.empty(0)]
-        for at, (attribute, column) in enumerate(zip(attributes, rows.tokens.T[self.slots])):
-            distinct, surprise = self._survey(at, attribute, column)
-            keys.append(distinct)
-            surprises.append(surprise)
-        self._keys, self._surprises = np.concatenate(keys), np.concatenate(surprises)
-        self._never_seen = _surprise(0.5 / len(rows))
-        self._scratch = self._new_scratch()
-        # Distances grow with the width of a row, so a rare value is priced in their spread.
-        no_codes = np.zeros((p.LANDMARKS, 0), np.int32)
-        distances, rarities = self._measure(
-            np.ascontiguousarray(rows.tokens[others]), no_codes, self._scratch
-        ).T
-        self._spread = max(float(np.abs(distances - np.median(distances)).mean()), p.LEAST_SPREAD)
-        self._usual = max(float(np.quantile(distances + self._spread * rarities, 0.9)), p.LEAST_SPREAD)
+        codebook, self.until = encoder.codebook, n_rows + _step(n_rows)
+        self.names: list[Hashable] = [attribute.name for attribute in codebook.attributes]
+        self.slots, picks = encoder.model_slots(), _drawn(rows, n_rows)
+        tokens, n = np.ascontiguousarray(rows.tokens[picks].T[self.slots]), len(picks)
+        codes = np.array(list(map(codebook.encode, self.names, tokens)), np.int32).reshape(tokens.shape)
+        self.shares = np.bincount(codes.ravel(), minlength=len(codebook)) / n
 
-    def _survey(self, at: int, attribute: Attribute, column: Tokens) -> tuple[Tokens, Floats]:
-        """Make an attribute's rule. Returns its distinct values, and the surprise of each."""
-        rule, is_number = self._rules[at], np.isfinite(as_floats(column))
-        if len(attribute.edges) and not np.isfinite(as_floats(attribute.tokens)).any() and is_number.any():
-            numbers, shares = as_floats(column)[is_number], self.shares[is_number]
-            scale, places = Scale(numbers, shares), np.zeros(len(column))
-            places[is_number] = scale.place(numbers)
-            for name in ("unit", "middle", "width", "deviation"):
-                rule[name] = getattr(scale, name)
-            rule["low"], rule["high"] = np.quantile(
-                places[is_number],
-                [p.RARE_SHARE / 2, 1 - p.RARE_SHARE / 2],
-                weights=shares,
-                method="inverted_cdf",
-            )
-            self._places[at], column = places[self.landmarks], np.where(is_number, _A_NUMBER, column)
-        distinct, values, counts = np.unique(column, return_inverse=True, return_counts=True)
-        shares = np.bincount(values, self.shares).astype(float)
-        rule["first"] = self._rules["end"].max()
-        rule["end"], self._values[at] = rule["first"] + len(distinct), rule["first"] + values[self.landmarks]
-        # Two rows differ by about 1 in each attribute on average. A number that is missing is that far from any.
-        rule["mismatch"] = 1 if rule["unit"] else 1 / max(1 - (shares**2).sum(), p.LEAST_VARIETY)
-        # The values seen once tell how often a new one comes, and where that is often no rare value is a surprise.
-        new = max(shares[counts == 1].sum(), 0.5 / len(column))
-        rule["unseen"] = _surprise(new)
-        return distinct, _surprise(np.maximum(shares, new))
+        self._rules = rules = _rules(codebook, as_floats(tokens))
+        is_number = ~np.isnan(as_floats(tokens)) & (rules["unit"] > 0)[:, None]
+        np.copyto(codes, rules["numbers"][:, None], "unsafe", is_number)
+        values, mismatches = _values(codebook, codes, picks)
+        # A number that is missing is as far from any as two numbers are on average.
+        rules["slot"], rules["mismatch"] = self.slots, np.where(rules["unit"], 1, mismatches)
+        places, levels = np.zeros(tokens.shape, np.float32), values["level"].take(codes)
+        oddness.place_numbers(rules, as_floats(tokens), places, levels)
 
-    def _new_scratch(self) -> tuple[NDArray[Any], ...]:
-        return np.empty(self._places.shape, np.float32), np.empty(p.LANDMARKS), np.empty(len(self.slots))
+        landmarks = (4 * np.arange(p.LANDMARKS) + 1) * n // (4 * p.LANDMARKS)
+        self.landmarks, self._held = tokens[:, landmarks], np.zeros(len(tokens), oddness.HELD)
+        self._held["codes"], self._held["places"] = codes[:, landmarks], places[:, landmarks]
+        self._held["codes"][self._held["codes"] == codebook.starts[:, None] + OTHER] = _UNMATCHED
 
-    def _measure(self, tokens: Tokens, codes: Codes, scratch: tuple[NDArray[Any], ...]) -> Floats:
-        known = self._rules, self._keys, self._surprises, self._values, self._places, self._never_seen
-        return _measure(tokens, codes, *known, _NEAREST, *scratch)
+        # Some rows show what is usual. Like the rows to come, they take no part in finding the clashes.
+        step = max(n // p.LANDMARKS, 2)
+        is_probe, self._pairs = np.arange(n) % step == step - 1, _pairs(len(tokens))
+        self._clashes = _clashes(levels.compress(~is_probe, axis=1), self._pairs, picks)
+        self._levels, self._room = np.zeros(len(tokens), np.uint8), np.zeros(1, oddness.ROOM)
+        known = rules, values, self._held, self._pairs, self._clashes, self._levels, self._room
+        self._measure = partial(oddness.measure_kernel(), *known)
+        self._measure_row = partial(self._measure, np.empty((1, 3)))
+        self._never_seen = float(values["surprise"][NEW_ATTRIBUTE])
+        probes = np.zeros((n // step, len(encoder.slots)), CELL)
+        probes["token"][:, self.slots], probes["code"][:, self.slots] = tokens.T[is_probe], codes.T[is_probe]
+        self._prices = _prices(self._measure_many(probes))
 
-    def is_measured(self, name: Hashable) -> bool:
-        return bool(self._rules["unit"][self.names.index(name)])
+    def _measure_many(self, cells: NDArray[Any]) -> Floats:
+        found = np.zeros((len(cells), 3))
+        if len(cells):
+            self._measure(found, cells.tobytes())
+        return found.T
 
-    def oddness(self, tokens: Tokens, codes: Codes) -> Floats:
+    def is_measured(self, at: int) -> bool:
+        return bool(self._rules["unit"][at])
+
+    def oddness(self, block: Block) -> Floats:
         """For each row, from 0 up. About a tenth of the sample is above 1."""
-        distances, rarities = self._measure(tokens, codes, self._scratch).T
-        return (distances + self._spread * rarities) / self._usual  # type: ignore[no-any-return]
+        cells = np.empty(block.codes.shape, CELL)
+        cells["token"], cells["code"] = block.tokens, block.codes
+        return _priced(self._measure_many(cells), self._prices)  # type: ignore[no-any-return]
 
-    def oddness_of_row(self, tokens: Tokens, codes: Codes) -> float:
-        """The same for one row, which NumPy's arithmetic would slow down."""
-        ((distance, rarity),) = self._measure(tokens, codes, self._scratch).tolist()
-        return (distance + self._spread * rarity) / self._usual  # type: ignore[no-any-return]
+    def oddness_of_row(self, row: bytes) -> float:
+        return _priced(self._measure_row(row), self._prices)  # type: ignore[no-any-return]
 
-    def parts(self, tokens: Tokens, codes: Codes) -> tuple[Floats, float, Floats]:
+    def parts(self, row: bytes) -> tuple[Floats, float, Floats]:
         """One row's oddness by attribute, that of an unknown attribute, and how much each landmark counted."""
-        gaps, weights, rarities = scratch = self._new_scratch()
-        self._measure(tokens, codes, scratch)
-        parts = gaps @ weights + self._spread * rarities
-        return parts / self._usual, self._spread * self._never_seen / self._usual, weights
+        clash = self._measure_row(row)[1]
+        weights, (first, second) = self._room["weights"][0].astype(float), self._levels[self._pairs].T
+        grains = self._clashes[np.arange(len(first)), first * N_LEVELS + second].repeat(2)
+        clashes = np.bincount(self._pairs.ravel(), grains, len(self.slots)) * clash / max(grains.sum(), 1)
+        parts = _priced((self._held["gaps"] @ weights, clashes, self._rules["rarity"]), self._prices)
+        return parts, _priced((0, 0, self._never_seen), self._prices), weights
 
 
-def _shares(rows: Rows, n_rows: int) -> Floats:
-    """The sample lets each state fade by its own count, so its weight alone would make an old, rare one common.
+def _drawn(rows: Rows, n_rows: int) -> Labels:
+    """Rows that each stand for as much of the stream, in the order of their states. One may come several times.
 
-    A state counts by how fast the latest quarter of its weight came. Each state's rows are in the stream's order.
+    The sample lets each state fade by its own count, so its weight alone would make an old, rare one common.
+    A state counts by how fast the latest quarter of its weight came.
     """
-    rates = rows.weights.astype(float)
-    for lane in np.unique(rows.lanes).tolist():
-        own = np.flatnonzero(rows.lanes == lane)
-        totals = rates[own].cumsum()
-        rates[own] /= n_rows - rows.numbers[own[totals.searchsorted(0.75 * totals[-1])]] + p.MEMORY / 2
-    return rates / rates.sum()  # type: ignore[no-any-return]
+    order = np.argsort(rows.lanes, kind="stable")
+    rates, sizes = rows.weights[order].astype(float), np.bincount(rows.lanes)
+    totals, ends = np.append(0, rates.cumsum()), sizes.cumsum()
+    quarters = totals.searchsorted(0.25 * totals[ends - sizes] + 0.75 * totals[ends]) - 1
+    rates /= (n_rows - rows.numbers[order[quarters]] + p.MEMORY / 2).repeat(sizes)
+    n = min(len(rows), p.SURVEYED_ROWS)
+    return order[rates.cumsum().searchsorted((np.arange(n) + 0.5) / n * rates.sum())]  # type: ignore[no-any-return]
 
 
-def _surprise(share: Any) -> Any:
-    return p.RARE_PRICE * np.log(np.maximum(p.RARE_SHARE / share, 1))
+def _rules(codebook: Codebook, numbers: Floats) -> NDArray[Any]:
+    """With what the order of each measured attribute's numbers tells."""
+    rules, is_finite = np.zeros(len(numbers), oddness.RULE), np.isfinite(numbers)
+    rules["numbers"] = np.append(codebook.starts, len(codebook))[1:] - 1
+    counts = is_finite.sum(axis=1)
+    measured = [
+        at
+        for at, attribute in enumerate(codebook.attributes)
+        if len(attribute.edges) and counts[at] and not np.isfinite(as_floats(attribute.tokens)).any()
+    ]
+    in_order = np.sort(np.where(is_finite[measured], numbers[measured], np.inf))
+    ranks = (counts[measured, None] - 1) * np.array([0, p.RARE_SHARE / 2, 0.5, 1 - p.RARE_SHARE / 2, 1])
+    least, low, middle, high, most = np.take_along_axis(in_order, ranks.round().astype(int), 1).T
+    unit = np.maximum(-least, most)  # so that nothing overflows
+    unit[unit == 0] = 1
+    for name, found in {"unit": unit, "middle": middle / unit, "low": low, "high": high}.items():
+        rules[name][measured] = found
+    return rules
 
 
-@jit
-def _measure(
-    tokens: Tokens,
-    codes: Codes,
-    rules: NDArray[Any],
-    keys: Tokens,
-    surprises: Floats,
-    values: Codes,
-    places: NDArray[np.float32],
-    never_seen: float,
-    nearest: Floats,
-    gaps: NDArray[np.float32],
-    weights: Floats,
-    rarities: Floats,
-) -> Floats:
-    """Each row's distance and rarity. The last three arguments are left with the last row's parts."""
-    found, n = np.zeros((len(tokens), 2)), len(nearest)
-    distances, order = np.empty(n, np.float32), np.empty(n, np.int32)
-    numbers = tokens.view(np.float64)
-    for row in range(len(tokens)):
-        distances[:] = 0
-        for at in range(len(rules)):
-            rule = rules[at]
-            token, number, place, beyond = tokens[row, rule.slot], numbers[row, rule.slot], 0.0, 0.0
-            if rule.unit and math.isfinite(number):
-                place = math.asinh((number / rule.unit - rule.middle) / rule.width) / rule.deviation
-                token, place = _A_NUMBER, min(max(place, -_FARTHEST), _FARTHEST)
-                beyond = max(place - rule.high, rule.low - place, 0.0)
-            value = rule.first + np.searchsorted(keys[rule.first : rule.end], token)
-            if value == rule.end or keys[value] != token:
-                value = -1
-            rarities[at] = (surprises[value] if value >= 0 else rule.unseen) + p.RARE_PRICE * beyond
-            here, mismatch, own = np.float32(place), np.float32(rule.mismatch), np.int32(value)
-            for landmark in range(n):
-                step = abs(places[at, landmark] - here)
-                gap = step if values[at, landmark] == own else mismatch
-                gaps[at, landmark] = gap
-                distances[landmark] += gap
-            found[row, 1] += rarities[at]
-        for slot in range(codes.shape[1]):
-            found[row, 1] += never_seen * (codes[row, slot] == NEW_ATTRIBUTE)
-        # Counting the nearer ones runs on vectors, and beats a sort of so few.
-        for landmark in range(n):
-            order[landmark] = int(distances[landmark] * _GRAIN) * n + landmark
-        for landmark in range(n):
-            rank, mine = np.int32(0), order[landmark]
-            for other in range(n):
-                rank = np.int32(rank + (order[other] < mine))
-            weights[landmark] = nearest[rank]
-            found[row, 0] += nearest[rank] * distances[landmark]
-    return found
+def _values(codebook: Codebook, codes: Codes, picks: Labels) -> tuple[NDArray[Any], Floats]:
+    """Each code's surprise and level, and the distance between two values of each attribute."""
+    n, owners = len(picks), codebook.owners + 1
+    values, others = np.zeros(len(codebook), oddness.VALUE), codebook.starts + OTHER
+    shares = np.bincount(codes.ravel(), minlength=len(codebook)) / n
+    ranks = np.arange(len(owners)) - owners.searchsorted(owners)
+    values["level"][np.lexsort((-shares, owners))] = np.minimum(ranks, N_LEVELS - 1)
+    # The values seen once tell how often a new one comes, and where that is often no rare value is a surprise.
+    distinct = codes.compress(np.diff(picks, prepend=-1) != 0, axis=1)
+    is_new = np.bincount(distinct.ravel(), minlength=len(codebook)) == 1
+    is_new[others] = True
+    new = np.bincount(owners, shares * is_new).clip(0.5 / n)
+    values["surprise"] = p.RARE_PRICE * np.log((p.RARE_SHARE / np.maximum(shares, new[owners])).clip(1))
+    # Two rows then differ by about 1 in each attribute on average.
+    shares[others] = 0
+    return values, 1 / (1 - np.bincount(owners, shares**2)[1:]).clip(p.LEAST_VARIETY)
+
+
+@lru_cache(64)
+def _pairs(n_attributes: int) -> Codes:
+    """All pairs of attributes, or in a wide row those that are near each other in the order of their names."""
+    reach = min(n_attributes, 2 * p.MOST_PAIRS // max(n_attributes, 1))
+    pairs = [(a, b) for a in range(n_attributes) for b in range(a + 1, min(a + 1 + reach, n_attributes))]
+    return np.array(pairs, np.int32).reshape(-1, 2)
+
+
+def _clashes(levels: Bytes, pairs: Codes, picks: Labels) -> Bytes:
+    # A count is in doubt by one row of the sample, which may have been drawn several times.
+    doubt = float((np.bincount(picks) ** 2).sum() / len(picks))
+    clashes = np.zeros((len(pairs), N_LEVELS**2), np.uint8)
+    oddness.find_clashes(levels, pairs, doubt, np.zeros(N_LEVELS * (N_LEVELS + 2), np.int32), clashes)
+    return clashes
+
+
+def _prices(measures: Floats) -> tuple[float, ...]:
+    """Distances and clashes grow with the width of a row, so each is counted in its own spread."""
+    if not measures.size:
+        return 1.0, 1.0, 1.0
+    middles = np.sort(measures)[:2, measures.shape[1] // 2, None]
+    spreads = np.abs(measures[:2] - middles).mean(axis=1).clip([p.LEAST_SPREAD, p.LEAST_CLASH])
+    prices = np.append([1, p.CLASH_PRICE] / spreads, 1)
+    usual = np.sort(_priced(measures, prices))[int(0.9 * measures.shape[1])]
+    return tuple((prices / max(usual, 1)).tolist())
+
+
+def _priced(measures: Any, prices: Any) -> Any:
+    distance, clash, rarity = measures
+    return distance * prices[0] + clash * prices[1] + rarity * prices[2]

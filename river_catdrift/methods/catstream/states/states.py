@@ -293,17 +293,16 @@ class States:
 
     def rarity(self) -> Rarity | None:
         """Made when it is asked for, from rows that don't depend on when that is. None before the first fit."""
-        stop, sample, slots = last_survey(self.n_rows), self.sample, self.encoder.slots
-        if (known := self._rarity) and known[0] == stop and known[1] is sample.rates and known[2] is slots:
+        known, sample, slots = self._rarity, self.sample, self.encoder.slots
+        if known and self.n_rows < known[3].until and known[1] is sample.rates and known[2] is slots:
             return known[3]
         if not self.fit.ids:
             return None
         self._take_waiting()
         self._sample_rows()
-        rows = sample.settled(len(slots))
+        rows, stop = sample.settled(len(slots)), last_survey(self.n_rows)
         rows = rows[rows.numbers < stop] if (rows.numbers < stop).any() else sample.rows(len(slots))
-        with np.errstate(over="ignore", invalid="ignore"):
-            self._rarity = stop, sample.rates, slots, Rarity(rows, self.encoder, stop)
+        self._rarity = stop, sample.rates, slots, Rarity(rows, self.encoder, stop)
         return self._rarity[3]
 
     def open_window(self) -> Window | None:
