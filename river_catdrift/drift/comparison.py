@@ -9,15 +9,15 @@ import narwhals as nw
 import numpy as np
 
 from ..cluster.catstream import check_types
-from ..core.blocks import Block, widened
+from ..core.blocks import Block
 from ..core.encoder import MAX_ATTRIBUTES, Encoder
 from ..core.errors import RowError, check_number
 from ..core.frames import as_frame, as_rows
-from ..core.table import read_table
-from ..core.tokens import Tokens
+from ..core.table import Column, Table, read_table
+from ..core.tokens import MISSING, TIME, Tokens
 from ..evolution import tables
 from ..evolution.wording import condition, figures, percents, short
-from ..methods.catstream.comparison import Verdict, compare_column, holm, is_shuffled
+from ..methods.catstream.comparison import Tally, Verdict, compare_column, holm, is_only_sorted
 from ..methods.catstream.states import Kind
 
 _COLUMNS: dict[str, type] = {"attribute": str, "drifted": bool, "what": str, "value": str}
@@ -74,9 +74,8 @@ def compare(
     check_types(types)
     types = types or {}
     encoder = Encoder(literal=False, categories=[name for name in types if types[name] == "category"])
-    earlier, later = _tokens(encoder, reference, "reference"), _tokens(encoder, current, "current")
-    earlier, slots = widened(earlier, later.shape[1]), {name: slot for slot, name in enumerate(encoder.slots)}
-    names = _names([reference, current], encoder.slots)
+    earlier, later = _read(encoder, reference, "reference"), _read(encoder, current, "current")
+    names = _names([reference, current], [*earlier.columns, *later.columns])
     if len(names) > MAX_ATTRIBUTES:
         raise RowError(
             f"the two batches may have {MAX_ATTRIBUTES:,} columns at most, and have {len(names):,}"
@@ -85,39 +84,48 @@ def compare(
         raise ValueError(f"types names {unknown[0]!r}, which neither batch has")
     names = [name for name in names if types.get(name) != "ignore"]
     with np.errstate(all="ignore"):
-        # A reference that was sorted has an order too, which says nothing about rows that have none.
-        is_ordered = not is_shuffled(later[:, [slots[name] for name in names if name in slots]])
-        verdicts = [
-            compare_column(name, types.get(name), earlier[:, slots[name]], later[:, slots[name]], is_ordered)
-            if name in slots
-            else Verdict(1.0, "missing", 1.0, 1.0)
-            for name in names
-        ]
+        tallies = [Tally(_tokens(earlier, name), _tokens(later, name)) for name in names]
+        is_ordered = not is_only_sorted(tallies)
+        verdicts = [compare_column(types.get(name), one, is_ordered) for name, one in zip(names, tallies)]
     records = []
     for name, verdict, p_value in zip(
         names, verdicts, holm(np.array([one.p_value for one in verdicts])).tolist()
     ):
-        value = (
-            None if verdict.token is None else encoder.attribute(name, np.array([verdict.token])).values[0]
-        )
+        value = None if verdict.token is None else _value(encoder, [later, earlier], name, verdict.token)
         records.append(
             {"attribute": name, "drifted": p_value <= level, "what": verdict.what, "value": value}
             | {"before": verdict.before, "after": verdict.after, "p_value": p_value}
-            | {"explanation": _sentence(name, value, verdict)}
+            | {"explanation": "No clear change: " * (p_value > level) + _sentence(name, value, verdict)}
         )
     return tables.frame_of(records, _COLUMNS, library or _library_of(current, reference))
 
 
-def _tokens(encoder: Encoder, X: Any, which: str) -> Tokens:
+def _read(encoder: Encoder, X: Any, which: str) -> Table:
     try:
         if (table := read_table(X, encoder.is_literal, MAX_ATTRIBUTES)) is not None:
-            return np.asarray(encoder.block(table, 0, table.n_rows, learning=True).tokens)
+            return table
         rows = [encoder.take(x) for x in as_rows(X)]
     except RowError as error:
         raise RowError(f"{which}: {error}") from None
     if not rows:
         raise RowError(f"{which} has no rows")
-    return np.array(Block.from_rows(rows, len(encoder.slots)).tokens)
+    columns = np.array(Block.from_rows(rows, len(encoder.slots)).tokens.T, order="C")
+    return Table(dict(zip(encoder.slots, map(Column, columns))), len(rows))
+
+
+def _tokens(table: Table, name: Hashable) -> Tokens:
+    column = table.columns.get(name)
+    return column.spread(column.tokens) if column else np.full(table.n_rows, MISSING)
+
+
+def _value(encoder: Encoder, batches: list[Table], name: Hashable, token: int) -> Any:
+    """As the user spelled it."""
+    if token == TIME:
+        return "(a time)"
+    for column in (table.columns.get(name) for table in batches):
+        if column and column.values and (is_it := column.tokens == token).any():
+            return column.values[is_it.argmax()]
+    return encoder.attribute(name, np.array([token])).values[0]
 
 
 def _names(batches: list[Any], slots: list[Hashable]) -> list[Hashable]:

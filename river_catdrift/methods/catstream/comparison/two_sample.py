@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-from ....core.counts import Floats, Labels
+from ....core.compiled import compiled
+from ....core.counts import Floats
 
 _EXPECTED = 5.0  # rows of the smaller batch in each bucket, below which chi-square's tail is too thin
 _STEEPEST_SKEW = 3.0
@@ -21,74 +21,115 @@ def holm(p_values: Floats) -> Floats:
     return adjusted.clip(0, 1)
 
 
-def of_counts(before: Any, after: Any, n_before: int, n_after: int, inflation: float) -> Floats:
-    """For each flag that so many rows have: does the later batch hold more or less than its part of them?
+def of_counts(before: float, after: float, n_before: float, n_after: float, inflation: float) -> float:
+    """For a flag that so many rows have: does the later batch hold more or less than its part of them?
 
     This is the mid-p value of a binomial that has the spread of Fisher's exact test, and takes fractions of rows.
     """
-    before, after = np.asarray(before, float), np.asarray(after, float)
     n_rows, part = n_before + n_after, n_after / (n_before + n_after)
-    is_common = 2 * (before + after) > n_rows
-    before, after = (
-        np.where(is_common, n_before - before, before),
-        np.where(is_common, n_after - after, after),
-    )
+    if 2 * (before + after) > n_rows:
+        before, after = n_before - before, n_after - after
+    if after * n_before < before * n_after:
+        before, after, part = after, before, 1 - part
     scale = 1 / (1 - (before + after) / n_rows) / inflation
     before, after = before * scale, after * scale
-
-    def tail(own: Floats, other: Floats, chance: float) -> Any:
-        return special.betainc(own, other + 1, chance) + special.betainc(own + 1, other, chance)
-
-    return np.minimum(np.minimum(tail(after, before, part), tail(before, after, 1 - part)), 1)  # type: ignore[no-any-return]
-
-
-def of_each_value(before: Labels, after: Labels, inflation: float) -> Floats:
-    """`of_counts` for each value, allowing for how many there are. Those too rare to tell are free (Tarone)."""
-    n_before, n_after = int(before.sum()), int(after.sum())
-    found, totals = of_counts(before, after, n_before, n_after, inflation), before + after
-    lowest = (min(n_before, n_after) / (n_before + n_after)) ** (totals / inflation)
-    n_telling = np.sort(lowest).searchsorted(found * (1 + 1e-9), "right")
-    return np.minimum(found * np.maximum(n_telling, 1) / (1 + (len(found) == 2) * (n_telling == 2)), 1)  # type: ignore[no-any-return]
-
-
-def buckets(totals: Labels, n_smaller: int, most: int) -> Labels:
-    """A bucket for each value, which it shares with its neighbours if it is too rare to be judged alone."""
-    size = totals.sum() * max(_EXPECTED / n_smaller, 1 / most)
-    ends, found, start, bucket = totals.cumsum(), np.zeros(len(totals), np.intp), 0, 0
-    while start < len(totals):
-        stop = int(ends.searchsorted(ends[start] - totals[start] + size)) + 1
-        found[start:stop] = bucket if stop <= len(totals) else max(bucket - 1, 0)
-        start, bucket = stop, bucket + 1
-    return found
-
-
-def of_mix(before: NDArray[Any], after: NDArray[Any], inflation: float) -> float:
-    """Pearson's chi-square, for counts by bucket."""
-    if len(before) < 2:
+    if not after:
         return 1.0
-    part, totals = after.sum() / (before.sum() + after.sum()), before + after
-    statistic = ((after - part * totals) ** 2 / totals).sum() / (part * (1 - part))
-    return float(special.chdtrc(len(before) - 1, statistic / inflation))
+    return min(
+        float(special.betainc(after, before + 1, part) + special.betainc(after + 1, before, part)), 1.0
+    )
 
 
-def of_scores(scores: Floats, before: Labels, after: Labels, inflation: float) -> float:
+def of_one_value(before: Floats, after: Floats, place: int, inflation: float) -> float:
+    """`of_counts` for one value, allowing for how many there are. Those too rare to tell are free (Tarone)."""
+    n_before, n_after = float(before.sum()), float(after.sum())
+    found = of_counts(float(before[place]), float(after[place]), n_before, n_after, inflation)
+    if not found or len(before) == 2:
+        return found
+    fewest = inflation * math.log(found) / math.log(min(n_before, n_after) / (n_before + n_after))
+    return min(found * max(int(np.count_nonzero(before + after >= fewest - 1e-6)), 1), 1.0)
+
+
+@compiled
+def farthest_values(before: Floats, after: Floats, part: float) -> tuple[int, int]:
+    """The value that has gained the most by the G-test, and the one that has lost the most.
+
+    `part` is the later batch's share of all rows.
+    """
+    n_rows, gained, lost, gain, loss = 0.0, 0, 0, 0.0, 0.0
+    for place in range(len(before)):
+        n_rows += before[place] + after[place]
+    for place in range(len(before)):
+        total = before[place] + after[place]
+        excess, others = after[place] - part * total, n_rows - total
+        # Pearson's statistic is at least half of G, and takes no logarithm.
+        if excess**2 * n_rows <= (gain if excess > 0 else loss) * part * (1 - part) * total * others:
+            continue
+        half_g = 0.0
+        for expected, more in (
+            (part * total, excess),
+            ((1 - part) * total, -excess),
+            (part * others, -excess),
+            ((1 - part) * others, excess),
+        ):
+            half_g += (expected + more) * math.log(max(1 + more / expected, 1e-300))
+        if excess > 0 and half_g > gain:
+            gained, gain = place, half_g
+        elif excess < 0 and half_g > loss:
+            lost, loss = place, half_g
+    return gained, lost
+
+
+def of_mix(before: Floats, after: Floats, n_before: int, n_after: int, most: int, inflation: float) -> float:
+    """Pearson's chi-square. A value shares a bucket with its neighbours if it is too rare to be judged alone."""
+    n_rows = n_before + n_after
+    size = n_rows * max(_EXPECTED / min(n_before, n_after), 1 / most)
+    statistic, n_buckets = _pearson(before, after, float(n_rows), n_after / n_rows, size)
+    return float(special.chdtrc(n_buckets - 1, statistic / inflation)) if n_buckets > 1 else 1.0
+
+
+@compiled
+def _pearson(before: Floats, after: Floats, n_left: float, part: float, size: float) -> tuple[float, int]:
+    statistic, n_buckets, total, later = 0.0, 0, 0.0, 0.0
+    for place in range(len(before)):
+        total, later = total + before[place] + after[place], later + after[place]
+        if total == n_left or size <= total <= n_left - size:
+            statistic += (later - part * total) ** 2 / (total * part * (1 - part))
+            n_buckets, n_left, total, later = n_buckets + 1, n_left - total, 0.0, 0.0
+    return statistic, n_buckets
+
+
+def of_scores(scores: Floats, before: Floats, after: Floats, inflation: float) -> float:
     """Is the later batch's mean score that of rows drawn at random from both? Each value has a score and two counts."""
-    totals, n_after = before + after, after.sum()
-    n_rows, part = totals.sum(), n_after / totals.sum()
-    scores = scores - scores @ totals / n_rows
-    if (variance := scores**2 @ totals / n_rows) < 1e-20:
-        return 1.0
+    return math.erfc(_z_of_scores(scores, before, after, inflation) / math.sqrt(2))
+
+
+@compiled
+def _z_of_scores(scores: Floats, before: Floats, after: Floats, inflation: float) -> float:
+    n_rows = n_after = mean = variance = cubes = later = 0.0
+    for place in range(len(scores)):
+        total = before[place] + after[place]
+        n_rows, n_after, mean = n_rows + total, n_after + after[place], mean + total * scores[place]
+    for place in range(len(scores)):
+        total, score = before[place] + after[place], scores[place] - mean / n_rows
+        variance, cubes, later = (
+            variance + total * score**2,
+            cubes + total * score**3,
+            later + after[place] * score,
+        )
+    variance, part = variance / n_rows, n_after / n_rows
+    if variance < 1e-20:
+        return 0.0
     n_free = n_after * (1 - part)
-    z = scores @ after / np.sqrt(variance * n_free * inflation * n_rows / (n_rows - 1))
+    z = abs(later) / math.sqrt(variance * n_free * inflation * n_rows / (n_rows - 1))
     skew = (
-        np.sign(z)
-        * (scores**3 @ totals / n_rows)
+        math.copysign(1, later)
+        * cubes
+        / n_rows
         / variance**1.5
         * (1 - 2 * part)
-        / np.sqrt(n_free / inflation)
+        / math.sqrt(n_free / inflation)
     )
-    if (
-        skew := min(skew, _STEEPEST_SKEW)
-    ) > 0.01:  # on the side of the long tail, by Wilson and Hilferty's cube
-        z = 6 / skew * (np.cbrt(1 + skew * abs(z) / 2) - 1) + skew / 6
-    return float(2 * special.ndtr(-abs(z)))
+    skew = min(skew, _STEEPEST_SKEW)
+    # On the side of the long tail, by Wilson and Hilferty's cube.
+    return 6 / skew * ((1 + skew * z / 2) ** (1 / 3) - 1) + skew / 6 if skew > 0.01 else z  # type: ignore[no-any-return]
