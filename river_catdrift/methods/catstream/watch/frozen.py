@@ -14,6 +14,7 @@ from ....core.times import moment
 from ....evolution import Drift, Event, Finding, Recovered, ValueChange
 from ..parameters import MANY_NEW, WARM_UP
 from .columns import FOR_GOOD
+from .layout import RING
 from .reference import WIDTHS, Reference
 from .tracer import BLOCK, N_BLOCKS, Tracer
 from .watch import Watch
@@ -91,12 +92,29 @@ class Frozen:
         moves = self.tracer.moves()
         # How many times its limit each window has moved. One that isn't full yet is NaN.
         excess = np.maximum(-moves / self.tracer.limits[0], moves / self.tracer.limits[1])
+        self._discount_strays(moves, excess)
         events: list[Event] = [
             event for one in list(self.incidents) for event in self._follow(one, moves, excess)
         ]
         if (is_news := excess >= 1).any():
             events += self._tell(np.unique(self.tracer.owners[is_news.any(axis=0)]).tolist(), excess)
         return events
+
+    def _discount_strays(self, moves: Floats, excess: Floats) -> None:
+        """In a heavy tail, half of a move's limit must remain when the window's farthest rows are drawn in."""
+        tracer = self.tracer
+        for at, s in zip(*(excess >= 1).nonzero()):
+            column, side = tracer.owners[s], int(moves[at, s] > 0)
+            usual, own = tracer.columns[column], s - tracer.span(column).start
+            if usual.strays is None or (role := usual.roles[own]) not in ("level", "step"):
+                continue
+            # A far row on either side makes two large steps.
+            n_strays = usual.strays[side, at] if role == "level" else 2 * side * usual.strays[:, at].max()
+            if n_strays:
+                series = usual.series(role, tracer.tokens(column, tracer.n_rows - min(WIDTHS[at], RING)))
+                moved = np.sort((series - usual.means[own]) * (2 * side - 1))
+                kept = np.minimum(moved, moved[-n_strays - 1]).mean() if len(moved) > n_strays else 0
+                excess[at, s] *= 2 * kept >= tracer.limits[side, at, s]
 
     def _admit_new_attributes(self) -> None:
         reference, tracer = self.reference, self.tracer

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from ....core.counts import Floats
 from ....core.state import stored
-from ....core.tokens import MISSING, Tokens
+from ....core.tokens import MISSING, Tokens, as_floats
 from ..parameters import HEAVY_SHARE
 from ..states.stateless import CALENDAR
 from . import layout
-from .layout import MEAN_NOW, NEVER, PAIR, PAIR_BASE, ROWS, TICK, VALUE
+from .layout import MEAN_NOW, NEVER, PAIR, PAIR_BASE, RING, ROWS, TICK, VALUE
 from .limits import find_limits
 from .reading import Reading
 from .signals import Signals
@@ -23,6 +23,7 @@ from .summary import usual_past
 from .watch import Watch
 
 _FIRST_LENGTH = 1
+_HEAVY_TAIL = 1.15  # times as far out as the farthest of so many normal rows
 WIDTHS = (TICK << _FIRST_LENGTH) << np.arange(8)  # of the windows that have limits, in rows
 
 KINDS = {
@@ -56,6 +57,8 @@ class ReferenceColumn:
     means, limits
         By signal, its mean. By side (down, up), window and signal, how far from there a window's mean is news.
         A number is held as its distance from `origin`, in `unit`s.
+    strays
+        Of a number with a heavy tail, by side and window: how many rows may lie any distance out by chance.
     latest
         Of a column with many values, the last ones.
     """
@@ -72,9 +75,17 @@ class ReferenceColumn:
     unit: float = 1.0
     direction: float = 0.0
     latest: Tokens | None = None
+    strays: NDArray[np.int64] | None = None
 
     def known(self) -> Tokens:
         return np.array(sorted(key[0] for key in self.keys if len(key) == 1), np.int64)
+
+    def series(self, role: str, tokens: Tokens) -> Floats:
+        """The "level" or the "step" in each of these rows that has a number."""
+        numbers = as_floats(tokens)[np.isfinite(as_floats(tokens))]
+        if self.kind == "counter":
+            numbers = np.diff(numbers)[np.diff(numbers) * self.direction >= 0]
+        return (np.abs(np.diff(numbers)) if role == "step" else numbers - self.origin) / self.unit
 
     def blank_signals(self, c: int) -> tuple[Signals, NDArray[np.intp]]:
         """Signals for the watch's loop to trace, and the place of each of this column's among them."""
@@ -172,8 +183,27 @@ def _column(watch: Watch, c: int) -> ReferenceColumn:
     )
     if kind in ("number", "counter"):
         level = signals[layout.LEVEL]
-        return replace(found, origin=float(level["origin"]), unit=float(level["unit"]))
+        found = replace(found, origin=float(level["origin"]), unit=float(level["unit"]))
+        latest = found.series("level", board.tokens(c, board.oldest))
+        return replace(found, strays=_strays(level, latest, float(board.head["surprise"])))
     return found
+
+
+def _strays(level: Any, latest: Floats, surprise: float) -> NDArray[np.int64] | None:
+    """No reference shows how far a heavy tail reaches, but it does bound how often rows come from beyond its end.
+
+    Whatever the tail, the k farthest of all rows lie in one window with a chance below its share of them to the k.
+    The watch forgets a far row as a fault, so the `latest` rows are asked as well.
+    """
+    n = max(float(level["count"]), 2.0)
+    mean = level["total"] / n
+    normal_record = np.sqrt(2 * np.log(n) * max(level["squares"] / n - mean**2, 0))
+    records = np.array([mean - latest.min(initial=level["low"]), latest.max(initial=level["high"]) - mean])
+    if not records.max() > _HEAVY_TAIL * normal_record > 0:
+        return None
+    # A side that ends early is bounded, as sizes are by 0.
+    is_open = records > normal_record / 2
+    return np.outer(is_open, surprise / np.log1p(n / np.minimum(WIDTHS, RING))).astype(np.int64)
 
 
 def _limits(watch: Watch, part: Signals) -> Floats:
