@@ -7,17 +7,18 @@ import importlib.util
 import os
 import warnings
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import signal, stats
 
 from river_catdrift import drift
 
 from .common import arguments, find, table
 from .states import recordings, whole_table
 
-LEVEL = 0.05
+LEVEL, SWING_ROWS = 0.05, 2000
 # The rows of the reference, and of each current batch.
 TUNING = {"adult": (5000, (200, 1000))}
 HELD_OUT = {
@@ -153,6 +154,49 @@ def in_order(data):
         yield pattern.rstrip(".*"), *np.mean(found, axis=0) / rows.shape[1]
 
 
+def slow_swings(n_trials):
+    """The share of comparisons with a finding, where nothing changes but the reference spans few swings."""
+
+    def wandering(rng, n_rows, n_swings):
+        kept, kicks = np.exp(-n_swings / SWING_ROWS), rng.normal(size=n_rows)
+        kicks[1:] *= np.sqrt(1 - kept**2)
+        return signal.lfilter([1], [1, -kept], kicks)
+
+    def cycle(rng, n_rows, n_swings):
+        return np.sqrt(2) * np.sin(2 * np.pi * (np.arange(n_rows) * n_swings / SWING_ROWS + rng.random()))
+
+    shapes = {
+        "a number": lambda swing, noise: swing + 0.1 * noise,
+        "a number under as much noise": lambda swing, noise: swing + noise,
+        "a number under four times the noise": lambda swing, noise: swing + 4 * noise,
+        "a category's share": lambda swing, noise: np.where(swing + noise > 0, "on", "off"),
+    }
+    for name, shape in shapes.items():
+        found = []
+        for trial, source, n_swings, size in product(
+            range(n_trials), (wandering, cycle), (1, 2), (400, 2000)
+        ):
+            rng, n_rows = np.random.default_rng([trial, n_swings, size]), SWING_ROWS + size
+            rows = pd.DataFrame({"x": shape(source(rng, n_rows, n_swings), rng.normal(size=n_rows))})
+            found.append(list(map(bool, verdicts(rows[:SWING_ROWS], rows[SWING_ROWS:], False))))
+        yield name, *np.mean(found, axis=0)
+
+
+def heavy_tails(data, n_trials):
+    """A frozen detector on up to 20,000 sound rows of a shuffled table, after references of 2,000 and of 10,000."""
+    for name in ("kdd", "iot23_mirai"):
+        rows, n_drifts, is_drifting = whole(data, name), 0, []
+        for trial, size in product(range(n_trials), (2000, 10_000)):
+            drawn, detector = rows.sample(frac=1, random_state=trial)[: size + 20_000], drift.CatDrift()
+            detector.update_many(drawn[:size])
+            n_drifts -= detector.freeze().n_drifts
+            for start in range(size, len(drawn), 500):
+                detector.update_many(drawn[start : start + 500])
+                is_drifting.append(detector.drifting)
+            n_drifts += detector.n_drifts
+        yield name, f"{500 * len(is_drifting):,}", n_drifts, np.mean(is_drifting)
+
+
 def frozen(data, name, n_trials):
     """After a reference of 10,000 rows come 5,000 sound ones, 5,000 with a fault, and 3,000 sound ones again."""
     rows, step, false = whole(data, name), 100, []
@@ -180,7 +224,7 @@ def frozen(data, name, n_trials):
 
 
 def main():
-    options = arguments(__doc__, ("tuning", "held-out", "recordings", "frozen"))
+    options = arguments(__doc__, ("tuning", "held-out", "recordings", "swings", "frozen", "tails"))
     warnings.simplefilter("ignore")
     header = ["compare", "KS and chi-square", "the same, Bonferroni"]
     for section, sets, n_trials in (("tuning", TUNING, 50), ("held-out", HELD_OUT, 10)):
@@ -190,6 +234,11 @@ def main():
             table([section, *header, *["Evidently"] * with_evidently], lines)
     if "recordings" in (options.only or ["recordings"]):
         table(["recordings", *header], in_order(options.data))
+    if "swings" in (options.only or ["swings"]):
+        table(["one or two swings", *header], slow_swings(1 if options.quick else 25))
+    if "tails" in (options.only or ["tails"]):
+        header = ["frozen", "sound rows", "drifts", "share of the time drifting"]
+        table(header, heavy_tails(options.data, 1 if options.quick else 3))
     if "frozen" in (options.only or ["frozen"]):
         header = ["frozen", "named", "median rows", "share of the time since", "over within 3,000 rows"]
         table(header, frozen(options.data, "adult", 1 if options.quick else 10))

@@ -34,8 +34,8 @@ def compare(
 ) -> Any:
     """Which columns of `current` differ from `reference`, and how, as a frame with a row for each.
 
-    Columns are read as `CatDrift` reads them, so a counter is compared by its rate, and ids and time stamps raise no
-    false alarm. Where the reference's rows follow each other closely, as in a recording, they count for less.
+    A counter is compared by its rate, and text ids and time stamps only by whether they are there. Where the reference
+    swings, as a recording does, a finding must lie beyond its swings. Shuffle a reference whose order means nothing.
 
     Parameters
     ----------
@@ -92,10 +92,11 @@ def compare(
         names, verdicts, holm(np.array([one.p_value for one in verdicts])).tolist()
     ):
         value = None if verdict.token is None else _value(encoder, [later, earlier], name, verdict.token)
+        excuse = "Within the reference's own swings: " if verdict.has_swings else "No clear change: "
         records.append(
             {"attribute": name, "drifted": p_value <= level, "what": verdict.what, "value": value}
             | {"before": verdict.before, "after": verdict.after, "p_value": p_value}
-            | {"explanation": "No clear change: " * (p_value > level) + _sentence(name, value, verdict)}
+            | {"explanation": excuse * (p_value > level) + _sentence(name, value, verdict)}
         )
     return tables.frame_of(records, _COLUMNS, library or _library_of(current, reference))
 

@@ -72,6 +72,18 @@ def test_a_rare_cluster_stays_odd_on_a_long_stream_and_a_common_one_does_not():
     assert learn(30_000, 0.4) < 0.1
 
 
+def test_values_that_never_go_together_are_odd_among_many_that_vary():
+    rng, detector = np.random.default_rng(0), anomaly.CatAnomaly()
+    X = pd.DataFrame(rng.choice([*"xyz"], (2200, 20))).add_prefix("a").assign(copy=lambda X: X["a0"])
+    detector.learn_many(X[:2000])
+    crossed = X[2000:].assign(copy=X["a0"].map({"x": "y", "y": "z", "z": "x"}))
+    assert (detector.score_many(crossed) > detector.score_many(X[2000:]).median()).mean() > 0.95
+    assert {one.attribute for one in detector.explain_one(dict(crossed.iloc[0])).reasons[:2]} == {
+        "a0",
+        "copy",
+    }
+
+
 def test_above_a_half_is_the_label_minus_one(model):
     rng = random.Random(0)
     rows = [

@@ -101,6 +101,34 @@ def test_a_wandering_number_is_no_finding_until_it_leaves_its_range():
     assert len(drifted({"x": wander(0)[:5000]}, {"x": wander(0)[5000:] + 30})) == 1
 
 
+SWINGS = {
+    "walk": lambda rng: rng.normal(size=2400).cumsum(),
+    "noisy": lambda rng: np.sin(np.arange(2400) / 300 + 7 * rng.random()) + rng.normal(size=2400),
+    "share": lambda rng: np.where(SWINGS["noisy"](rng) > 0, "on", "off"),
+    "missing": lambda rng: np.where(SWINGS["noisy"](rng) > 1, np.nan, 1.0),
+}
+
+
+@pytest.mark.parametrize("swing", SWINGS)
+def test_a_reference_of_one_slow_swing_gives_few_false_findings(swing):
+    columns = [SWINGS[swing](np.random.default_rng(seed)) for seed in range(20)]
+    found = pd.concat([drift.compare({"x": x[:2000]}, {"x": x[2000:]}) for x in columns])
+    assert found["drifted"].sum() <= 2 and found["explanation"].str.contains("own swings").sum() >= 18
+
+
+def test_a_strange_value_that_keeps_turning_up_is_found_in_a_slow_column():
+    X = pd.DataFrame({"x": SWINGS["walk"](np.random.default_rng(0)), "mode": np.repeat([*"abcabc"], 400)})
+    reference, current = X[:2000], X[2000:].copy()
+    current.loc[some(current, 0.04), ["x", "mode"]] = -999, "lost"
+    assert drifted(reference, current)["value"].tolist() == ["-999", "lost"]
+
+
+def test_ids_and_times_are_told_by_whether_they_are_there():
+    found = drift.compare(REFERENCE, CURRENT).set_index("attribute").loc[["id", "at"]]
+    assert found["what"].tolist() == ["missing"] * 2
+    assert found["explanation"].str.startswith("No clear change").all()
+
+
 def test_a_sorted_reference_hides_nothing_and_invents_nothing():
     reference, current = REFERENCE[["age", "plan"]].sort_values("age"), CURRENT[["age", "plan"]]
     assert drifted(reference, current).empty and drifted(reference, current.sort_values("age")).empty
@@ -202,6 +230,24 @@ def test_a_second_difference_is_a_drift_of_its_own(frozen):
     _, told = watch(frozen, pd.concat([first[:1000], with_fault(first[1000:], "gone")]))
     assert [[found.attribute for found in one.findings] for one in told] == [["age"], ["plan"]]
     assert len({one.incident for one in told}) == len(frozen.differences) == 2
+
+
+@pytest.mark.parametrize("missing", [0, 0.7])
+def test_far_rows_of_a_heavy_tail_are_no_difference_until_they_are_many(missing):
+    rng, detector = np.random.default_rng(0), drift.CatDrift()
+    sizes = np.where(rng.random(14_000) < missing, np.nan, rng.pareto(1, 14_000))
+    sizes[3000:12_000:1500] = 1e9
+    detector.update_many({"bytes": sizes[:2000]})
+    n_drifts = detector.freeze().n_drifts
+    detector.update_many({"bytes": sizes[2000:13_500]})
+    assert detector.n_drifts == n_drifts
+    detector.update_many({"bytes": sizes[13_500:] * 1024})
+    assert detector.drifting
+
+
+def test_one_far_row_differs_where_the_reference_has_no_long_tail(frozen):
+    frozen.update_many(CURRENT[:32].assign(age=[-999, *CURRENT["age"][1:32]]))
+    assert [found.attribute for found in frozen.differences] == ["age"]
 
 
 def test_a_cycle_that_runs_backwards_differs():

@@ -14,13 +14,14 @@ from ....core.tokens import MISSING, TIME, as_floats, of_numbers
 from ....evolution.findings import What
 from ..parameters import FEW_NUMBERS, FEWEST_COUNTS, MAX_VALUES, ONE_WAY
 from . import two_sample
-from .dependence import inflation, repeats
+from .dependence import SWINGING, inflation, repeats
 from .tally import Tally
 
 _MOST_BUCKETS, _MOST_BINS = 256, 12  # of categories, and of a number
 _FEW_GRADES = 5  # a number with no more values is told by their shares
 _STRETCHES = 16  # of a batch, in each of which something new can come on one occasion
 _PLAIN = 1e-3  # a p-value below which something has clearly changed, for choosing what to say
+_DEGREES = 24  # of freedom, since the error of a mean of dependent rows is itself an estimate
 _PRIME = 2**31 - 1
 _HUGE = 1e150  # the squares of larger numbers overflow
 
@@ -34,6 +35,7 @@ class Verdict:
     before: float
     after: float
     token: int | None = None
+    has_swings: bool = False  # in the reference, which raised the bar
 
 
 def compare_column(declared: str | None, tally: Tally, is_ordered: bool) -> Verdict:
@@ -59,18 +61,24 @@ def _of_missing(tally: Tally, is_ordered: bool) -> Verdict:
         codes = (tally.tokens[0] == MISSING).astype(np.int32)
         spread = inflation(codes, np.array([n_before - before, before], float), None, n_after)
     p_value = two_sample.of_counts(before, after, n_before, n_after, spread)
-    return Verdict(p_value, "missing", before / n_before, after / n_after)
+    return Verdict(p_value, "missing", before / n_before, after / n_after, None, spread > SWINGING)
 
 
 def _of_values(declared: str | None, tally: Tally, is_ordered: bool) -> Verdict | None:
     """None for ids and time stamps, whose values say nothing."""
     if declared != "category" and (steps := _steps(tally)):
-        found = _Values(steps, True, is_ordered)
-        return replace(found.level(), what="rate")
-    is_number = _is_measured(declared, tally)
-    if not is_number and (len(tally.distinct) == sum(tally.sizes) or (tally.distinct == TIME).all()):
+        values = _Values(steps, True, is_ordered)
+        found = replace(values.level(), what="rate")
+    elif (is_number := _is_measured(declared, tally)) or not _is_blank(tally):
+        values = _Values(tally, is_number, is_ordered)
+        found = values.plainest()
+    else:
         return None
-    return _Values(tally, is_number, is_ordered).plainest()
+    return replace(found, has_swings=values.inflation > SWINGING)
+
+
+def _is_blank(tally: Tally) -> bool:
+    return len(tally.distinct) == sum(tally.sizes) or bool((tally.distinct == TIME).all())
 
 
 def _is_measured(declared: str | None, tally: Tally) -> bool:
@@ -78,12 +86,9 @@ def _is_measured(declared: str | None, tally: Tally) -> bool:
     if declared == "category" or (declared is None and len(tally.distinct) <= _FEW_GRADES):
         return False
     is_finite = np.isfinite(numbers := as_floats(tally.distinct))
-    if (
-        declared
-        or 2 * len(levels := numbers[is_finite]) < len(numbers)
-        or not (tally.counts @ is_finite).all()
-    ):
-        return bool(declared and (tally.counts @ is_finite).all())
+    levels, is_in_both = numbers[is_finite], bool((tally.counts @ is_finite).all())
+    if declared == "number" or not is_in_both or 2 * len(levels) < len(numbers):
+        return declared == "number" and is_in_both
     if len(levels) > MAX_VALUES // 2 or (levels % 1).any() or np.ptp(levels) < 2 * len(levels):
         return True
     return len(levels) > FEW_NUMBERS and bool(np.sum(tally.before + tally.after == 1) > len(levels) / 4)
@@ -168,7 +173,7 @@ class _Values:
             return 1.0
         singles = before[self.is_word & (before > 0) & (before <= self.inflation)]
         ways = [(singles.sum(), self.tally.after @ is_new, self.inflation)]
-        if self.inflation > 2:
+        if self.inflation > SWINGING:
             ways.append((len(singles), self._occasions(is_new), 1.0))
         # A value that is new in a large batch may come there several times.
         clumps = 1 + n_after / n_before * bool(len(singles))
@@ -191,10 +196,10 @@ class _Values:
         n_beyond = max(after[:lowest].sum(), after[highest + 1 :].sum()) / self.inflation
         level = two_sample.of_scores(scores, before, after, self.inflation)
         # Few independent rows say little by their ranks, however far apart they are.
-        if self.inflation > 2 and self.deviations[0]:
+        if self.inflation > SWINGING and self.deviations[0]:
             error = self.deviations[0] * math.sqrt(self.inflation * (1 / n_before + 1 / n_after))
-            degrees = max(n_before / self.inflation, 12)
-            level = min(level, 4 * float(special.stdtr(degrees, -abs(self.means[1] - self.means[0]) / error)))
+            shift = abs(self.means[1] - self.means[0]) / error
+            level = min(level, 4 * float(special.stdtr(_DEGREES, -shift)))
             low, high = numbers[lowest], numbers[highest]
             reach = max(high - low, 3 * error)
             if numbers[0] < low - reach or numbers[-1] > high + reach:

@@ -17,6 +17,7 @@ from .tally import Tally
 _FOLLOWED = 8  # of a column's most common values show how its rows depend on each other
 _FEWEST_WINDOWS, _MOST_WINDOWS = 8, 1024
 _WAVES = 32  # the slowest cosines over the reference, which show its long swings
+SWINGING = 2.0  # the inflation from which rows clearly depend on each other
 _FEWEST_EVENTS, _FEWEST_SHUFFLED = 3, 30
 _CLEAR = 3.7  # standard errors, beyond which something is no chance
 _BAR = 12.0  # the squared z of a typical finding, for which doubt about a variance is priced in
@@ -176,7 +177,7 @@ def _is_sorted(tally: Tally) -> bool:
     """Whether the reference has each value in one run, and its numbers go one way."""
     n_values, n_moves = np.count_nonzero(tally.before), tally.rises[0] + tally.falls[0]
     is_grouped = tally.changes[0] == n_values - 1 > 0 and (n_moves > 0 or 2 * n_values < tally.sizes[0])
-    return is_grouped and not (tally.rises[0] and tally.falls[0])
+    return bool(is_grouped and not (tally.rises[0] and tally.falls[0]))
 
 
 def _has_order(tally: Tally) -> bool:

@@ -132,4 +132,4 @@ def _z_of_scores(scores: Floats, before: Floats, after: Floats, inflation: float
     )
     skew = min(skew, _STEEPEST_SKEW)
     # On the side of the long tail, by Wilson and Hilferty's cube.
-    return 6 / skew * ((1 + skew * z / 2) ** (1 / 3) - 1) + skew / 6 if skew > 0.01 else z  # type: ignore[no-any-return]
+    return 6 / skew * ((1 + skew * z / 2) ** (1 / 3) - 1) + skew / 6 if skew > 0.01 else z
