@@ -24,10 +24,7 @@ _BARRED = 40.0  # nats
 
 
 def coded(tokens: Tokens, encoder: Encoder, slots: list[int]) -> Codes:
-    codes = np.empty((len(tokens), len(slots)), np.int32)
-    for column, slot in enumerate(slots):
-        codes[:, column] = encoder.codebook.encode(encoder.slots[slot], tokens[:, slot])
-    return codes
+    return encoder.codebook.encode_rows(tokens, {slot: encoder.slots[slot] for slot in slots})
 
 
 def fit_states(
@@ -83,7 +80,7 @@ def _highest(costs: Floats, lanes: Labels, n_states: int) -> Floats:
 def _found(rows: Sequence, labels: Labels, is_tried: NDArray[np.bool_], codebook: Codebook) -> Labels:
     """The states, by the attributes that vary."""
     levels = rows.layout.levels.take(rows.codes)
-    varies = (levels != levels[0]).any(axis=0) | (rows.layout.weights > 0)
+    varies = (levels != levels[0]).any(axis=0) | (rows.layout.weights > p.NEGLIGIBLE)
     if not varies.any():
         return np.zeros_like(labels)
     rows = replace(rows, codes=np.ascontiguousarray(rows.codes[:, varies]))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,16 @@ from ....core.state import stored
 from ....core.tokens import MISSING, Tokens, as_floats, of_numbers
 from ..parameters import (
     FEWEST_COUNTS,
-    FEWEST_RUNS,
     FIRST_READING,
     GENERATION_ROWS,
     INDEPENDENT,
-    KNOWN_ROWS,
     LASTING,
     MANY_NEW,
     MAX_VALUES,
     MINGLING,
     NOVEL_ROWS,
     ODD_NATS,
+    SELDOM,
     STEADY_ROWS,
     STICKIEST,
 )
@@ -49,7 +49,6 @@ from .layout import (
     ODD,
     PAIR,
     RING,
-    TOTAL,
     UNREAD,
     VALUE,
     Records,
@@ -57,9 +56,12 @@ from .layout import (
 )
 from .reading import Reading, read, resolution
 from .signals import Signals
+from .stickiness import spread_stickiness
 
 FOR_GOOD = 2**62
 _SAME_LABELS = 0.98
+_FEW_SPELLS = 2
+_next_reading: Callable[[Track], int] = attrgetter("next_reading")
 
 
 @stored("track")
@@ -91,6 +93,7 @@ class Columns:
 
     def _restore(self) -> None:
         self._places: dict[Hashable, int] = {name: c for c, name in enumerate(self.slots, FIRST_SLOT)}
+        self._n_tested: tuple[Records | None, int] = None, 0
 
     def name(self, c: int) -> Hashable:
         return self.slots[c - FIRST_SLOT] if c >= FIRST_SLOT else None
@@ -154,32 +157,17 @@ class Columns:
 
     def n_tested(self) -> int:
         """About how many signals could raise a false alarm. Ids, counters and constants hardly can."""
-        columns = self.board.all.columns[FIRST_SLOT:]
-        n_values = np.maximum(columns["end"] - columns["values"] - 1, 0)
-        per_column = np.where(
-            columns["kind"] == CATEGORY, n_values + (n_values > 0), 3 * (columns["kind"] == MEASURE)
-        )
-        return int(per_column.sum()) + 2
+        if self._n_tested[0] is not self.board.all.columns:
+            columns = self.board.all.columns[FIRST_SLOT:]
+            n_values = np.maximum(columns["end"] - columns["values"] - 1, 0)
+            per_column = np.where(
+                columns["kind"] == CATEGORY, n_values + (n_values > 0), 3 * (columns["kind"] == MEASURE)
+            )
+            self._n_tested = self.board.all.columns, int(per_column.sum()) + 2
+        return self._n_tested[1]
 
     def measure_stickiness(self) -> None:
-        """How many rows longer than by chance each column's values stay. One that hardly varies is like the others."""
-        everything = self.board.all
-        columns, means = everything.columns, everything.table[MEAN_NOW].astype(float)
-        owners = np.repeat(np.arange(len(columns)), columns["end"] - columns["first"])
-        is_value = everything.signals["role"] == VALUE
-        present, alike = (np.bincount(owners, is_value * means**power, len(columns)) for power in (1, 2))
-        varying = np.flatnonzero(columns["kind"] == CATEGORY)
-        changed = columns["first"][varying] + CHANGED
-        n_changes = everything.table[TOTAL, changed]
-        own = (present - alike / np.maximum(present, 1e-9))[varying] / np.maximum(means[changed], 1e-9) - 1
-        is_known, is_early = n_changes >= FEWEST_RUNS, (n_changes > 0) & (n_changes < FEWEST_RUNS)
-        own = np.minimum(own * (own > 0.5), STICKIEST)[is_known]
-        stickiness = np.full(len(columns), np.median(own) if len(own) > 2 else 0.0)
-        # While many of a young stream's columns are still making their first moves, one more is to be expected.
-        if self.board.n_rows < KNOWN_ROWS and is_early.sum() > max(len(varying) / 20, FEWEST_RUNS):
-            stickiness[:] = self.board.n_rows
-        stickiness[varying[is_known]] = own
-        everything.signals["stickiness"] = stickiness[owners]
+        spread_stickiness(self.board.all, self.board.n_rows)
 
     def admit(self, c: int) -> None:
         """Make room for the value that the column `c` is about to take."""
@@ -266,7 +254,7 @@ class Columns:
         track.next_reading = FOR_GOOD if c in (LABEL, FIT) else n_rows + wait
 
     def next_reading(self) -> int:
-        return min(track.next_reading for track in self.tracks)
+        return min(map(_next_reading, self.tracks))
 
     def read_again(self, due: list[int] | None = None) -> set[int]:
         """Read the columns that are `due`, by default on schedule. Returns those that are now read differently."""
@@ -293,6 +281,24 @@ class Columns:
                 parts[c] = self._lay_out(c, reading, track.learned_from)
         self._put(*parts.values())
         return set(parts)
+
+    def unlearn_early_spells(self) -> None:
+        """A young stream takes what it sees as usual. If a column then stays constant, that was a fault after all."""
+        n_rows, everything = self.board.n_rows, self.board.all
+        categories = [c for c in self.watched() if self.kind(c) == CATEGORY]
+        changes = everything.table[MEAN_NOW, everything.columns["first"][categories] + CHANGED]
+        seldom = [c for c, share in zip(categories, changes.tolist()) if 0 < share < SELDOM]
+        for c in seldom if len(seldom) <= _FEW_SPELLS else ():  # among many such columns, spells are usual
+            signals = self.signals(c)
+            steady = signals[(signals["last_row"] == n_rows - 1) & (2 * signals["run"] >= n_rows)]
+            if (
+                steady[["role"]].tolist() == [(VALUE,)]
+                and steady["count"][0] <= _FEW_SPELLS
+                and not self.tracks[c].is_in_incident
+            ):
+                self._put(
+                    self._lay_out(c, Reading(CATEGORY, steady["key"].copy()), n_rows - int(steady["run"][0]))
+                )
 
     def _seems_other(self, c: int) -> bool:
         reading = self._read(c)

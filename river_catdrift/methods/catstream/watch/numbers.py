@@ -12,6 +12,7 @@ from ....core.tokens import MISSING
 from ..parameters import (
     FIRST_READING,
     PAUSE,
+    WIDEST_MARGIN,
 )
 from .bar import row_news
 from .chance import row_variance
@@ -61,34 +62,18 @@ def observe_number(
     level, is_number = column.first + LEVEL, math.isfinite(number)
     step = number - column.number if is_number and not is_after_pause else np.nan
     if column.kind == COUNTER:
-        is_counted = step * column.direction >= 0 and column.has_last_number
-        column.step = step if is_counted else column.step
-        _add(head, signals[level], table, level, column.step, row, is_counted, is_live)
+        is_fresh = step * column.direction >= 0 and column.has_last_number
+        amount = column.step = step if is_fresh else column.step
     else:
+        is_fresh, amount = is_number, number if is_number else column.number
         column.step = abs(step) if step == step else column.step
-        _add(
-            head,
-            signals[level],
-            table,
-            level,
-            number if is_number else column.number,
-            row,
-            is_number,
-            is_live,
-        )
+    _add(head, signals[np.uint32(level)], table, level, amount, row, is_fresh, is_live)
+    if column.kind != COUNTER:
         s = column.first + TREND
-        _add(head, signals[s], table, s, step if step == step else 0.0, row, True, False)
-        s = column.first + STEP
-        _add(
-            head,
-            signals[s],
-            table,
-            s,
-            column.step,
-            row,
-            abs(step) > 0,
-            is_live and _follows_itself(signals[level]),
-        )
+        trend = signals[np.uint32(s)]
+        note(trend, _sum(trend, table, s, step if step == step else 0.0))
+        s, is_tested = column.first + STEP, is_live and _follows_itself(signals[np.uint32(level)])
+        _add(head, signals[np.uint32(s)], table, s, column.step, row, abs(step) > 0, is_tested)
     column.has_last_number = is_number
     if is_number:
         column.number = number
@@ -101,28 +86,44 @@ def _follows_itself(level: Any) -> bool:
 
 
 @inlined
+def _is_far_beyond(signal: Any, value: float) -> bool:
+    """A number that is in an incident can still get worse, by a leap that dwarfs all that it has done so far."""
+    reach = (WIDEST_MARGIN - 1) * (signal.high - signal.low)
+    return signal.role == LEVEL and not signal.low - reach <= value <= signal.high + reach  # type: ignore[no-any-return]
+
+
+@inlined
+def _sum(signal: Any, table: Table, s: int, number: float) -> float:
+    """Add a number to the open block, and return it in the signal's units."""
+    value = min(max((number - signal.origin) / signal.unit, -_FARTHEST), _FARTHEST)
+    table[OPEN, np.uint32(s)] += value
+    return value  # type: ignore[no-any-return]
+
+
+@inlined
 def _add(
     head: Any, signal: Any, table: Table, s: int, number: float, row: int, is_fresh: bool, is_live: bool
 ) -> None:
     if number != number:
         return
-    value = min(max((number - signal.origin) / signal.unit, -_FARTHEST), _FARTHEST)
-    table[OPEN, s] += value
+    value = _sum(signal, table, s, number)
     if not is_fresh:
         return
     if is_live and not signal.low - signal.least <= value <= signal.high + signal.least * (
         signal.role != STEP
     ):
         is_up = value > signal.high
-        is_tested = row >= signal.muted_until and table[ROWS, s] >= 2 * FIRST_READING
+        is_listening = row >= signal.muted_until
+        is_tested = (is_listening or _is_far_beyond(signal, value)) and table[ROWS, s] >= 2 * FIRST_READING
         if is_tested and (is_up or signal.role != STEP) and (signal.count or signal.role == STEP):
             news = row_news(signal, table, s, value, head.surprise)
             if news > 1:
                 signal.fired, signal.fired_rows, signal.fired_by = BY_ROW, 1, news if is_up else -news
                 head.has_fired = True
-                return
+                if is_listening:
+                    return
             off = (value - signal.centres[1]) / signal.reaches[1]
-            if abs(off) > 1:
+            if abs(off) > 1 and is_listening:
                 signal.fired, signal.fired_rows, signal.fired_by = BY_WINDOW, RING // 2, off
                 head.has_fired = True
     note(signal, value)
