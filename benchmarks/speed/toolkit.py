@@ -55,7 +55,9 @@ def comparisons(data: Path | None, n_rows: int) -> None:
         theirs, ours = (partial(way, reference, current) for way in (_per_column_tests, drift.compare))
         return _least_seconds(theirs) / _least_seconds(ours)
 
-    tables = ((name, compare.whole(data, name)) for name in _COMPARED)
+    tables = [(name, compare.whole(data, name)) for name in _COMPARED]
+    unrounded = np.random.default_rng(0).normal(size=(2 * max(sizes), 10))
+    tables.append(("numbers that never recur", pd.DataFrame(unrounded).add_prefix("x")))
     table(
         ["compare, against SciPy's tests", *(f"{size:,} and {size // 5:,} rows" for size in sizes)],
         _with_mean((name, [ratio(rows, size) for size in sizes]) for name, rows in tables),

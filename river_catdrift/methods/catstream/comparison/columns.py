@@ -86,7 +86,7 @@ def _is_measured(declared: str | None, tally: Tally) -> bool:
     if declared == "category" or (declared is None and len(tally.distinct) <= _FEW_GRADES):
         return False
     is_finite = np.isfinite(numbers := as_floats(tally.distinct))
-    levels, is_in_both = numbers[is_finite], bool((tally.counts @ is_finite).all())
+    levels, is_in_both = numbers[is_finite], tally.are_in_both(is_finite)
     if declared == "number" or not is_in_both or 2 * len(levels) < len(numbers):
         return declared == "number" and is_in_both
     if len(levels) > MAX_VALUES // 2 or (levels % 1).any() or np.ptp(levels) < 2 * len(levels):
@@ -245,6 +245,6 @@ class _Values:
     def _is_all_due_to(self, place: int) -> bool:
         """Whether the other values are as they were, so that this one is a sentinel or a stuck reading."""
         others = Tally(*(self.tally.distinct[codes[codes != place]] for codes in self.tally.codes))
-        if not (others.counts @ np.isfinite(as_floats(others.distinct))).all():
+        if not others.are_in_both(np.isfinite(as_floats(others.distinct))):
             return True
         return _Values(others, True, self.is_ordered).p_value > _PLAIN

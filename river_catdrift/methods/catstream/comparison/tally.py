@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....core.codebook import Codes
 from ....core.compiled import compiled, float_of
@@ -30,8 +31,8 @@ class Tally:
         self._count(before, after)
         # A fraction that went through a float32 is still the same value.
         numbers = as_floats(self.distinct)
-        is_long = np.abs(numbers - numbers.astype(np.float32)) > 0
-        if is_long.any() and (self.counts @ is_long == 0).any():
+        is_long = np.isfinite(numbers) & (numbers != numbers.astype(np.float32))
+        if is_long.any() and not self.are_in_both(is_long):
             self._count(_rounded(before), _rounded(after))
             self.distinct[self.codes[1]], self.distinct[self.codes[0]] = self.present(1), self.present(0)
 
@@ -50,6 +51,10 @@ class Tally:
         self.distinct, self.counts = distinct[: second[0]], counts[:, : second[0]]
         self.codes: list[Codes] = [some[:size] for some, size in zip(codes, self.sizes)]
         self.before, self.after = self.counts
+
+    def are_in_both(self, is_meant: NDArray[np.bool_]) -> bool:
+        """Whether each batch has one of these values at least."""
+        return bool(((self.counts > 0) & is_meant).any(axis=1).all())
 
     def present(self, batch: int) -> Tokens:
         return self.tokens[batch][self.tokens[batch] != MISSING]  # type: ignore[no-any-return]

@@ -60,6 +60,8 @@ def farthest_values(before: Floats, after: Floats, part: float) -> tuple[int, in
     for place in range(len(before)):
         n_rows += before[place] + after[place]
     for place in range(len(before)):
+        if place and before[place] == before[place - 1] and after[place] == after[place - 1]:
+            continue  # as most of a measurement's values are, which come once
         total = before[place] + after[place]
         excess, others = after[place] - part * total, n_rows - total
         # Pearson's statistic is at least half of G, and takes no logarithm.

@@ -55,8 +55,9 @@ class Rarity:
         codebook, self.until = encoder.codebook, n_rows + _step(n_rows)
         self.names: list[Hashable] = [attribute.name for attribute in codebook.attributes]
         self.slots, picks = encoder.model_slots(), _drawn(rows, n_rows)
-        tokens, n = np.ascontiguousarray(rows.tokens[picks].T[self.slots]), len(picks)
-        codes = np.array(list(map(codebook.encode, self.names, tokens)), np.int32).reshape(tokens.shape)
+        drawn, n = rows.tokens.take(picks, axis=0), len(picks)
+        codes = codebook.encode_rows(drawn, dict(zip(self.slots, self.names))).T.copy()
+        tokens = np.ascontiguousarray(drawn.T[self.slots])
         self.shares = np.bincount(codes.ravel(), minlength=len(codebook)) / n
 
         self._rules = rules = _rules(codebook, as_floats(tokens))
