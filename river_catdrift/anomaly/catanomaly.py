@@ -10,9 +10,10 @@ from ..methods.catstream.engine import CatStreamEngine
 class CatAnomaly(CatStreamView, Learner[CatStreamEngine], base.AnomalyDetector):
     """Scores how odd each row of a categorical or mixed stream is, with nothing to encode, scale or tune.
 
-    A row is odd if few rows are like it, or if it holds a rare value. So an anomaly that recurs stays odd until it
-    is common. About one row in ten scores above 0.25, and a row above 0.5 fits no cluster at all. Scores are 0 for
-    the first 32 rows. The arguments are those of `cluster.CatStream`, which gives the same scores.
+    A row is odd if few rows are like it, if its values seldom go together, or if it holds a rare value. An anomaly
+    that recurs stays odd until it is common. About one row in ten scores above 0.25, and a row above 0.5 fits no
+    cluster at all. Scores are 0 for the first 32 rows. The arguments are those of `cluster.CatStream`, which gives
+    the same scores.
 
     Examples
     --------

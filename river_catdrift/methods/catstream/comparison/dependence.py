@@ -68,7 +68,7 @@ def _of_long_swings(powers: Floats, length: float) -> float:
     """The inflation that the waves of each signal leave possible, for a batch of this `length` in references.
 
     A reference that spans one or two swings has seen only a part of their range, and can't tell them from slower ones.
-    So each explanation counts by how well it fits, much as in Müller and Watson (2016).
+    So each explanation counts by how well it fits.
     """
     n_waves = powers.shape[1]
     noises = powers @ (1 / _POWERS[:n_waves]) / n_waves + 1e-300
