@@ -4,7 +4,7 @@ Times are CPU times, with warm-up and refits, except over MQTT, which is timed b
 """
 
 from ..common import arguments
-from . import command, feeds, growth, tables, targets
+from . import command, feeds, growth, tables, targets, toolkit
 
 SECTIONS = {
     "targets": targets.against_targets,
@@ -13,6 +13,7 @@ SECTIONS = {
     "interfaces": tables.interfaces,
     "shapes": tables.shapes,
     "command": command.start_up_and_kdd,
+    "toolkit": toolkit.against_peers,
     "growth": growth.time_and_memory,
 }
 

@@ -133,7 +133,11 @@ MEAN_MARGIN = 1.35  # the widest for the mean of a number, which may not rest on
 CYCLE_FLOOR = 0.4  # of the bar for independent rows must be passed, however even a number's cycle is
 # under this share of a normal signal's record, after so many tries, is a bound
 BOUNDED, BOUNDED_TRIES = 0.6, 100
-FILLED = 2.0  # standard deviations; a number that has never gone further fills its range
+FILLED, TWO_LEVELS = (
+    0.3,
+    0.6,
+)  # of the variance that its range allows gives a number, or its means, sharp edges
+SHARPEST_EDGE = 0.25  # of the range, by which news lies beyond such an edge at least
 LEAST_STEPS = 2.5  # of its smallest, for a number that mostly stands still
 LEAST_RATE = 0.25  # of a counter's rate, or of a gauge that has not moved yet
 LEAST_PACE = 1.6  # times as many or as few rows

@@ -31,10 +31,12 @@ from ..parameters import (
     ROW_CAUTION,
     RUN_MARGIN,
     SELDOM,
+    SHARPEST_EDGE,
     SPELL_CAUTION,
     SPELL_ROWS,
     STICKY_VARIANCE,
     SUPPORT,
+    TWO_LEVELS,
     UNSEEN_BURSTS,
     UNSEEN_RUNS,
     WIDEST_MARGIN,
@@ -131,6 +133,13 @@ def window_news(
             is_dependent,  # means of independent rows are normal
             WIDEST_MARGIN if signal.is_flag or signal.role == TREND else MEAN_MARGIN,
         )
+        if (
+            signal.role == LEVEL
+            and is_dependent
+            and n_before >= FEWEST_DEGREES * max(swing, width, BURST_ROWS)
+        ):
+            span = record + record_of(table, s, length, before, -move)
+            news = max(news, _past_edge(move, record, span, own, TWO_LEVELS))
     if signal.role in (VALUE, CHANGED, ODD, PAIR) and min(before, 1 - before) < SELDOM:
         is_spell = max(swing, 1 + 2 * signal.stickiness) > SPELL_ROWS and signal.role != PAIR
         is_bursty = is_spell or (width <= BURST_ROWS and signal.degrees < NEVER)
@@ -199,6 +208,17 @@ def _by_record(
     )
 
 
+@inner
+def _past_edge(move: float, record: float, span: float, variance: float, least_fill: float) -> float:
+    """A number that keeps going to the ends of its range, as a load that is on or off does, has sharp edges.
+
+    Its fill is its variance over the most that the range allows: 1 for two levels, and 1/2 for a wave.
+    """
+    fill = variance / max(record * (span - record), TINY)
+    beyond = max(abs(move) - record, 0.0) / max(span * max(1 - fill, SHARPEST_EDGE), TINY)
+    return beyond**2 if fill >= least_fill and span > record else 0.0
+
+
 @compiled
 def supports(
     signals: Records,
@@ -253,9 +273,6 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
     # However skewed the past, what lies beyond the widest margin is news.
     is_far = abs(move) > max(WIDEST_MARGIN * record, HIGHEST_ROW_BAR * spread)
     farthest = max(signal.high - mean, mean - signal.low) / spread
-    # And so is a leap from a range that the number has kept filling to its ends, as a daily cycle does.
-    is_filled = signal.role != STEP and farthest < FILLED and degrees >= FEWEST_DEGREES
-    is_far |= is_filled and abs(move) - record > (signal.high - signal.low) / 2
     news = max((move / spread) ** 2 / wary, 2.0 * is_far)
     news = _by_record(
         news,
@@ -272,6 +289,8 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
         # The records of a heavy tail grow as a power of the number of rows.
         growth = math.exp((surprise / math.log(degrees) - 1) * math.log(farthest))
         news = min(news, (move / record / min(growth, 2 * WIDEST_MARGIN)) ** 2)
+    if signal.role != STEP and degrees >= FEWEST_DEGREES:
+        news = max(news, _past_edge(move, record, signal.high - signal.low, variance, FILLED))
     # One more step of the usual size is no news.
     usual_step = math.sqrt(signal.steps / max(signal.count, 1.0)) * (signal.role != STEP)
     return min(news, (move / max(signal.least, record + 2 * usual_step)) ** 2)

@@ -309,24 +309,33 @@ class Columns:
 
     def _seems_other(self, c: int) -> bool:
         reading = self._read(c)
-        has_new_rest = (
+        return reading.kind != self.kind(c) and not self._is_established(c, reading)
+
+    def has_new_rest(self, c: int) -> bool:
+        """Whether a number now keeps coming to rest at some value, as at a limit, and still moves."""
+        if self.kind(c) != MEASURE or self._stands_still(c):
+            return False
+        reading = self._read(c)
+        return (
             reading.kind == MEASURE
             and not np.isin(reading.values, self.signals(c)["key"][N_FIXED[MEASURE] :]).all()
         )
-        return (reading.kind != self.kind(c) or has_new_rest) and not self._is_established(c, reading)
+
+    def _stands_still(self, c: int) -> bool:
+        latest = as_floats(self.board.tokens(c, max(self.board.n_rows - LASTING // 2, self.board.oldest)))
+        return bool((latest == latest[0]).all())
 
     def _is_established(self, c: int, reading: Reading) -> bool:
         """Whether a column only looks like another kind in the latest rows.
 
-        Categories that bring no new value are no measure. A number that stands still is what it was, and so is one that
-        has counted for long.
+        Categories that bring no new value are no measure. A number is what it was if it stands still or takes few
+        values, as at night, and once it has moved for long.
         """
         signals = self.signals(c)
-        if self.kind(c) == COUNTER and self.table(c)[TOTAL, CHANGED] >= KNOWN_ROWS:
-            return True
         if self.kind(c) in (MEASURE, COUNTER):
-            latest = as_floats(self.board.tokens(c, max(self.board.n_rows - LASTING // 2, self.board.oldest)))
-            return bool((latest == latest[0]).all())
+            if reading.kind in (MEASURE, COUNTER):
+                return self._stands_still(c) or bool(self.table(c)[TOTAL, CHANGED] >= KNOWN_ROWS)
+            return reading.kind == CATEGORY and bool(np.isfinite(as_floats(reading.values)).mean() >= 0.5)
         is_new = (signals["role"] == VALUE) & (signals["first_row"] >= self.board.oldest)
         return self.kind(c) == CATEGORY and reading.kind == MEASURE and not is_new.any()
 

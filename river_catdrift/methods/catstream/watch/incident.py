@@ -236,7 +236,8 @@ class Incident:
             board.put_back(restored(columns, saved))
             columns.tracks[c].calm_from = end
             return True
-        return columns.restart(c, start, if_other=True)
+        is_reshaped = saved.longest_swings()[0] <= STEADY_ROWS and columns.has_new_rest(c)
+        return columns.restart(c, start, if_other=not is_reshaped)
 
     def _have_new_levels(self, columns: Columns, saved: Signals, start: int) -> NDArray[np.bool_]:
         """Whether each column has broken clean away, or is so steady that it can be learned from these rows."""
