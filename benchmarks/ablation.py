@@ -52,7 +52,7 @@ MECHANISMS = {
     "Moving in step": replacing(merit, "_moves", lambda *_: False),
     "Hysteresis": setting(HYSTERESIS=1),
     "Plain states": replacing(fitting, "plain_states", lambda rows, labels, codebook: labels),
-    "Cuts at a lasting value": replacing(cuts, "_foretold", lambda rows: np.zeros(len(rows.layout.levels))),
+    "Cuts at a lasting value": replacing(cuts, "_foretell", lambda *_: None),
     "Barring contradictions": setting(SURE_ROWS=NEVER),
 }
 

@@ -168,3 +168,14 @@ def test_the_knob_trades_false_alarms_for_delay():
         [d.row for d in drifts_of(*change, rows_per_false_alarm=n) if d.row >= 2000] for n in (1000, 10**10)
     )
     assert eager[0] < wary[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_shift_of_shares_is_one_prompt_drift_where_whole_rows_repeat(seed):
+    rng = random.Random(seed)
+    rows = planted([0, 1, 2], 500, seed=seed)[0] + planted([0, 0, 0, 0, 0, 0, 1, 2], 500, seed=seed + 9)[0]
+    repeats = [1 + int(rng.expovariate(1 / 9.5)) for _ in rows]
+    model = drift.CatDrift()
+    model.update_many([x for x, n in zip(rows, repeats) for _ in range(n)])
+    (delay,) = [one.row - sum(repeats[:500]) for one in model.drifts if one.row >= sum(repeats[:500])]
+    assert delay < 1000

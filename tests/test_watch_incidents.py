@@ -193,3 +193,24 @@ def test_clusters_that_follow_a_daily_figure_raise_no_alarm(seed):
     )
     named = {found.attribute for event in events if event.row > 3 * 288 for found in event.findings}
     assert named <= {"yesterday"}  # one of its first steps may be larger than all before it
+
+
+def test_a_fault_that_gets_much_worse_is_told_again():
+    level = np.select([faults.ROW < 5000, faults.ROW < 5100], [4, 6], 25)
+    celsius = np.random.default_rng(0).normal(level, 0.25).round(1)
+    assert [event.row for event in events_of(celsius=celsius)] == [5000, 5100]
+
+
+@pytest.mark.parametrize("early", [[(50, 70)], [(300, 320), (900, 920)]])
+def test_a_fault_that_a_young_stream_took_for_usual_is_told_later(early):
+    volts = mains((9000, 9020)) * ~during(*early)
+    for column in (during(*early, (9000, 9020)), volts):
+        assert [event.row for event in events_of(x=column) if event.type == "drift"][-1] == 9000
+
+
+def test_a_meter_that_runs_backwards_is_told_and_one_that_starts_over_is_not():
+    steps = np.random.default_rng(0).gamma(4, 0.1, len(faults.ROW)).round(2)
+    total = steps.cumsum()
+    assert not events_of(meter=total - during((9000, 99_000)) * total[8999])
+    (told,) = events_of(meter=(steps * np.where(faults.ROW < 9000, 1, -1)).cumsum())
+    assert told.row < 9010 and told.findings[0].what == "rate" and told.findings[0].after < 0

@@ -37,6 +37,7 @@ class Finding:
         - "order": the share of rows that hold the second of the pair `value`, after a row that held the first.
 
         A step that is missing, that spans a pause, or with which a counter starts over, counts as the one before it.
+        In a gap that is long for its attribute, it counts as the mean of all earlier ones.
     before_rows, after_rows
         The rows that each figure rests on, as the first row and the one past the last.
     given

@@ -66,7 +66,14 @@ class Layout:
         _log_shares(counts, self.starts, self.levels, p.NOISE, held, np.empty(n_states), logs)
         if self.has_places:
             _add_bell_curves(
-                counts, n_states, self.starts, self.powers, self.weights, np.empty((n_states, 3)), logs
+                counts,
+                n_states,
+                self.starts,
+                self.powers,
+                self.weights,
+                p.JITTER,
+                np.empty((n_states, 3)),
+                logs,
             )
         return logs
 
@@ -150,7 +157,14 @@ def moments(counts: Floats, powers: Floats, start: int, stop: int) -> tuple[floa
 
 @compiled
 def _add_bell_curves(
-    counts: Floats, k: int, starts: Labels, powers: Floats, weights: Floats, room: Floats, logs: Floats
+    counts: Floats,
+    k: int,
+    starts: Labels,
+    powers: Floats,
+    weights: Floats,
+    jitter: float,
+    room: Floats,
+    logs: Floats,
 ) -> None:
     """`room` is for the moments of a model's states."""
     for attribute in range(len(weights)):
@@ -164,8 +178,8 @@ def _add_bell_curves(
             for state in range(k):
                 n = room[state, 0] + 0.1  # a state without numbers takes the overall curve
                 mean = (room[state, 1] + 0.1 * all_sum / all_n) / n
-                variance = max((room[state, 2] + 0.1 * all_squares / all_n) / n - mean * mean, 0.0) + p.JITTER
-                spread, sharpness, own = math.log(variance / p.JITTER), 1 / variance, logs[first + state]
+                variance = max((room[state, 2] + 0.1 * all_squares / all_n) / n - mean * mean, 0.0) + jitter
+                spread, sharpness, own = math.log(variance / jitter), 1 / variance, logs[first + state]
                 for code in range(np.uint32(start), np.uint32(stop)):
                     distance = (powers[1, code] - mean) ** 2 * sharpness
                     distance = distance if distance < _WILD else _WILD

@@ -27,7 +27,7 @@ def motion(numbers: Numbers, scale: Scale, places: Floats, known: Floats) -> tup
     width = max(p.BIN_WIDTH, (places[-1] - places[0]) / MOST_BINS, grain / scale.width / scale.deviation)
     depths = np.zeros(MOST_BINS + 2)
     _sound(places, numbers.masses * (len(ranks) / numbers.masses.sum()), width, np.zeros(len(depths)), depths)
-    telling, is_crossed = _cross(ranks, places, scale.place(jumps), width, depths)
+    telling, is_crossed = _cross(ranks, places, scale.place(jumps), width, depths, p.VALLEY)
     if is_crossed:
         return 1.0, jumps[telling]
     sizes.partition(large := -2 - len(sizes) // 50)
@@ -86,7 +86,9 @@ def _sound(places: Floats, masses: Floats, width: float, counts: Floats, depths:
 
 
 @compiled
-def _cross(ranks: Labels, places: Floats, jumps: Floats, width: float, depths: Floats) -> tuple[int, bool]:
+def _cross(
+    ranks: Labels, places: Floats, jumps: Floats, width: float, depths: Floats, deep: float
+) -> tuple[int, bool]:
     """The widest of the `jumps` over a valley, or else of all, and whether the number crosses a valley."""
     widest, over, valley = 0, -1, 0
     for jump in range(len(jumps)):
@@ -95,7 +97,7 @@ def _cross(ranks: Labels, places: Floats, jumps: Floats, width: float, depths: F
             widest = jump
         if high - low > (jumps[over, 1] - jumps[over, 0] if over >= 0 else p.JUMP / 2):
             for point in range(len(depths)):
-                if depths[point] > p.VALLEY and low < places[0] + point * width < high:
+                if depths[point] > deep and low < places[0] + point * width < high:
                     over = jump
     if over >= 0:
         return over, True
@@ -103,7 +105,7 @@ def _cross(ranks: Labels, places: Floats, jumps: Floats, width: float, depths: F
         if depths[point] > depths[valley]:
             valley = point
     n_crossings, side = 0, 0.0
-    for row in range(len(ranks) if depths[valley] > p.VALLEY**2 else 0):
+    for row in range(len(ranks) if depths[valley] > deep**2 else 0):
         offset = places[ranks[row]] - (places[0] + valley * width)
         if abs(offset) > 2 * p.BIN_WIDTH:
             n_crossings, side = n_crossings + (offset * side < 0), offset

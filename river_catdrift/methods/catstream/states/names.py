@@ -62,7 +62,7 @@ class Describer:
     def _ends(self, is_ranged: NDArray[np.bool_]) -> Floats:
         """By state, quantile and attribute."""
         ends = np.zeros((len(self.sizes), len(_QUANTILES), len(self.names)))
-        for index in is_ranged.any(axis=0).nonzero()[0].tolist():
+        for index in np.flatnonzero(is_ranged.any(axis=0)).tolist():
             numbers = self.numbers[:, index].copy()
             sums, reached = np.zeros((2, len(ends))), np.zeros(len(ends), np.intp)
             _find_quantiles(numbers, numbers.argsort(), self.lanes, self.weights, sums, reached, ends, index)

@@ -39,7 +39,11 @@ class Schema:
 
         The `kept` attributes stay as they are.
         """
-        runs, weights, old = np.cumsum(~rows.follows), rows.weights.astype(float), encoder.codebook
+        runs, weights, old = (
+            np.cumsum(~rows.follows, dtype=np.intp),
+            rows.weights.astype(float),
+            encoder.codebook,
+        )
         found: dict[Hashable, tuple[Attribute, Bins | None]] = {}
         set_aside = {}
         for name, column in zip(encoder.slots, np.ascontiguousarray(rows.tokens.T)):

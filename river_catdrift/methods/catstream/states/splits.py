@@ -75,7 +75,7 @@ def measured(rows: Sequence, found: Estimate, model: int) -> Split | None:
     together = min(together, max(together - chance, 0)) / unit
 
     # Halves that last. Among many attributes that each last by themselves, no one cut is the state.
-    saved = max(float(found.in_order[model] - found.shuffled[model]), 0)
+    saved = _saved_by_order(found, model)
     lasting = saved / max(rows.n_steps, n * (1 - 1 / p.STRETCH)) / unit
     credit = min(p.RIVALS * (1 + max(together, 0)) / (n_rivals + 1e-9), 1) ** 2
     return Split(
@@ -95,6 +95,10 @@ def entropy(sizes: NDArray[Any]) -> float:
     """Of all the rows together, in nats."""
     total = float(sizes.sum())
     return math.fsum(size * math.log(total / size) for size in sizes.tolist() if size)
+
+
+def _saved_by_order(found: Estimate, model: int) -> float:
+    return max(float(found.in_order[model] - found.shuffled[model]), 0)
 
 
 def _n_changing(rows: Sequence) -> float:

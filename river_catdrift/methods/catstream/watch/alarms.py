@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....core.tokens import MISSING, as_float
+from ....core.tokens import as_float
 from ..parameters import CONSTANT_ROWS, FEWEST_RUNS, LASTING
 from ..states.stateless import CALENDAR_TOKENS
 from .columns import Columns
@@ -19,7 +19,6 @@ from .layout import (
     BY_WINDOW,
     CHANGED,
     COUNTER,
-    FIRST_SLOT,
     FIT,
     HOUR_HIGH,
     HOUR_LOW,
@@ -38,6 +37,7 @@ from .layout import (
 )
 from .mixture import Mixture
 from .onset import Onset, find_onset, find_onset_of_mix
+from .upkeep import has_new_precision, read_again
 
 _WITHOUT_OUTLIER = 0.6  # of a window's move must be left without its most extreme row
 
@@ -135,11 +135,11 @@ def stands(columns: Columns, alarm: Alarm) -> bool:
     is_sudden = alarm.is_new_value or alarm.how == BY_ROW
     if columns.kind(c) == COUNTER:
         is_back = columns.board.all.columns[c]["is_going_back"]
-        if (is_back or not is_sudden) and columns.read_again([c]):
+        if (is_back or not is_sudden) and read_again(columns, [c]):
             return False
     if is_sudden:
         return True
-    if alarm.role in (CHANGED, SAME, STEP) and columns.has_new_precision(c):
+    if alarm.role in (CHANGED, SAME, STEP) and has_new_precision(columns, c):
         columns.restart(c, max(min(alarm.onset.row, n_rows - 2 * TICK), columns.board.oldest))
         return False
     return not _is_one_outlier(columns, alarm) or rest(columns, alarm, 1)
@@ -187,15 +187,11 @@ def _is_one_spell(columns: Columns, alarm: Alarm) -> bool:
 
 def _is_only_missing(columns: Columns, alarm: Alarm) -> bool:
     """A missing value seems to stand still. Whether it is missing too often has a signal of its own."""
-    board = columns.board
-    if alarm.how != BY_WINDOW or alarm.role not in (CHANGED, LEVEL, STEP) or alarm.c < FIRST_SLOT:
+    if alarm.how != BY_WINDOW or alarm.role != CHANGED or alarm.by > 0:
         return False
-    is_missing = board.tokens(alarm.c, max(board.n_rows - alarm.n_rows, board.oldest)) == MISSING
-    if alarm.role == CHANGED and alarm.by < 0:
-        usual = columns.table(alarm.c)[MEAN_NOW]
-        changes = board.trace_of([alarm.c], board.n_rows - len(is_missing))[:, CHANGED].mean()
-        return bool((is_missing.mean() - usual[ABSENT]) * usual[CHANGED] > (usual[CHANGED] - changes) / 2)
-    return bool(is_missing[len(is_missing) // 2 :].all())
+    board, usual = columns.board, columns.table(alarm.c)[MEAN_NOW]
+    moves = board.trace_of([alarm.c], max(board.n_rows - alarm.n_rows, board.oldest)).mean(axis=0) - usual
+    return bool(moves[ABSENT] * usual[CHANGED] > -moves[CHANGED] / 2)
 
 
 def _is_too_soon(columns: Columns, alarm: Alarm) -> bool:

@@ -11,6 +11,7 @@ from ..states import States
 from .change import Change
 from .columns import Columns
 from .incident import Incident
+from .labels import adopt
 from .layout import FIT, LABEL, LEVEL, ODD, TICK, VALUE, VISIT
 from .plots import plot_of
 from .together import have_shares_moved, share_changes, value_changes
@@ -33,7 +34,7 @@ def drift_of(
     if oddness >= SUPPORT and board.n_rows - onset >= TICK:
         states.refit_for(onset)
     if states.fit is not fit:
-        columns.adopt(states.fit)
+        adopt(columns, states.fit)
     is_shift = is_shift or have_shares_moved(columns, incident.calm_from, onset)
     shares = share_changes(columns, states.fit, onset) if is_shift and not hours else ()
     kind, shares = _kind(list(findings.values()), shares, states.born_since(onset - TICK))

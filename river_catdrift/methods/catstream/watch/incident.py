@@ -31,6 +31,7 @@ from .layout import BY_HOURS, CATEGORY, LEVEL, MEAN_NOW, ODD, ROWS, TICK, VALUE
 from .onset import find_end, is_gliding, split_score
 from .signals import Signals
 from .together import have_shares_moved
+from .upkeep import has_new_rest, seems_other
 from .usual import move_to
 
 _BACK = 5.0  # log odds
@@ -236,8 +237,8 @@ class Incident:
             board.put_back(restored(columns, saved))
             columns.tracks[c].calm_from = end
             return True
-        is_reshaped = saved.longest_swings()[0] <= STEADY_ROWS and columns.has_new_rest(c)
-        return columns.restart(c, start, if_other=not is_reshaped)
+        is_reshaped = saved.longest_swings()[0] <= STEADY_ROWS and has_new_rest(columns, c)
+        return (is_reshaped or seems_other(columns, c)) and columns.restart(c, start)
 
     def _have_new_levels(self, columns: Columns, saved: Signals, start: int) -> NDArray[np.bool_]:
         """Whether each column has broken clean away, or is so steady that it can be learned from these rows."""

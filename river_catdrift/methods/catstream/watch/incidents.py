@@ -15,6 +15,7 @@ from .change import Change, Move, Profile
 from .columns import Columns
 from .explain import findings_of, hourly_finding
 from .incident import Incident
+from .labels import restart_clusters
 from .layout import BY_HOURS, BY_RUN, BY_WINDOW, FIT, GAP, LABEL, LEVEL, ODD, RING, TICK
 from .mixture import Mixture
 from .past import Past
@@ -71,7 +72,7 @@ class Incidents:
         incident = self._open(change, {c: moves[c] for c in findings}, lead)
         incident.is_gradual = dating is lead and lead.onset.is_gradual
         if self._only_carries_on(lead, incident):
-            columns.restart_clusters(onset)
+            restart_clusters(columns, onset)
             return []
         self.past.recall(incident)
         return self._tell(incident, change, findings, states, hours)
@@ -110,7 +111,7 @@ class Incidents:
         self.left = [left for left in self.left if left is not incident]
         recovery = recovery_of(incident, columns, end)
         incident.recover(columns, end, is_rare=incident.onset >= max(KNOWN_ROWS, 2 * (end - incident.onset)))
-        columns.restart_clusters(end)
+        restart_clusters(columns, end)
         self.past.note_return(incident, end, columns.board.time_of(end))
         return [recovery]
 
@@ -208,7 +209,7 @@ class Incidents:
         self.n_told += 1
         incident.number = self.n_told
         drift = drift_of(incident, change, findings, states, hours)
-        self.columns.restart_clusters(incident.onset)
+        restart_clusters(self.columns, incident.onset)
         states.on_change(incident.onset, drift.kind)
         return [drift]
 
@@ -232,7 +233,7 @@ class Incidents:
         names = incident.cover.names
         is_first = incident.is_clear and not self.past.has_moved(names) and columns.name(GAP) not in names
         incident.recover(columns, end, is_rare=is_rare and is_clear and (is_known or is_first))
-        columns.restart_clusters(end)
+        restart_clusters(columns, end)
         # A spell of the same rare value again doesn't make this a stream that keeps bringing new ones.
         earlier, latest = columns.board.head["strays"]
         if incident.first != incident.onset and n_rows > 1 and latest >= incident.onset:

@@ -59,12 +59,19 @@ def observe_number(
     is_after_pause: bool,
     is_live: bool,
 ) -> None:
-    """A number that is missing counts as the one before it, and so does a counter's first step back: it starts over."""
+    """A number that is missing counts as the one before it, and so does a counter's first step back: it starts over.
+
+    In a gap that is long for its column, it counts as usual instead, and the step across that says nothing.
+    """
     level, is_number = column.first + LEVEL, math.isfinite(number)
-    absent = signals[np.uint32(column.first + ABSENT)]
-    if absent.last_row == row - 1:  # a long gap in the column is as one in the rows
-        is_after_pause |= absent.run > 2 * PAUSE * (1 + absent.total / max(signals[level].count, 1.0))
-    step = number - column.number if is_number and not is_after_pause else np.nan
+    absent, n_numbers = signals[np.uint32(column.first + ABSENT)], max(signals[np.uint32(level)].count, 1.0)
+    is_in_gap = absent.last_row >= row - 1 and absent.run > max(PAUSE * absent.total / n_numbers, 1.0)
+    if is_in_gap and not is_number:
+        for s in range(level, level + (1 if column.kind == COUNTER else 2)):
+            table[OPEN, s] += signals[s].total / n_numbers
+        column.has_last_number = False
+        return
+    step = number - column.number if is_number and not (is_after_pause or is_in_gap) else np.nan
     if column.kind == COUNTER:
         is_back = step * column.direction < 0
         is_fresh = step == step and column.has_last_number and (column.is_going_back or not is_back)
@@ -95,7 +102,7 @@ def _follows_itself(level: Any) -> bool:
 def _is_far_beyond(signal: Any, value: float) -> bool:
     """A number that is in an incident can still get worse, by a leap that dwarfs all that it has done so far."""
     reach = (WIDEST_MARGIN - 1) * (signal.high - signal.low)
-    return signal.role == LEVEL and not signal.low - reach <= value <= signal.high + reach  # type: ignore[no-any-return]
+    return signal.role == LEVEL and not signal.low - reach <= value <= signal.high + reach
 
 
 @inlined
@@ -103,7 +110,7 @@ def _sum(signal: Any, table: Table, s: int, number: float) -> float:
     """Add a number to the open block, and return it in the signal's units."""
     value = min(max((number - signal.origin) / signal.unit, -_FARTHEST), _FARTHEST)
     table[OPEN, np.uint32(s)] += value
-    return value  # type: ignore[no-any-return]
+    return value
 
 
 @inlined

@@ -20,6 +20,7 @@ from .layout import LEVEL, STEP, VALUE
 MAX_VISITS = 48
 _DAY, _WEEK, _PUNCTUAL = 86400, 7 * 86400, 5400  # seconds
 _GAPS = 3  # what came back soon after it was over must stay away this many times as long
+_SAME_LEVEL = 0.15  # of the way to a level, by which it may differ from one visit to the next
 _NEAR, _NEAREST = 0.6, 6  # the distance and the number of the visits that get a closer look
 
 
@@ -100,7 +101,7 @@ class Past:
         if not moves:
             return incident.onset
         visits = self._visits_of(incident)
-        lasting = [(_distance(visit, incident.after, moves), visit) for visit in visits if not visit.is_brief]
+        lasting = [(_distance(visit, incident, moves), visit) for visit in visits if not visit.is_brief]
         near = [
             visit for distance, visit in sorted(lasting, key=itemgetter(0))[:_NEAREST] if distance <= _NEAR
         ]
@@ -153,10 +154,16 @@ def _went_alike(visit: Visit, moves: Profile) -> bool:
     )
 
 
-def _distance(visit: Visit, after: Profile, moves: Profile) -> float:
+def _distance(visit: Visit, incident: Incident, moves: Profile) -> float:
     """From an incident to a lasting visit, as a share of the way that the stream has just come."""
-    gaps = [abs((after[key] - visit.profile.get(key, math.inf)) / move) for key, move in moves.items()]
-    return sum(gaps) / len(gaps)
+    gaps = {
+        key: abs((incident.after[key] - visit.profile.get(key, math.inf)) / move)
+        for key, move in moves.items()
+    }
+    lead = incident.moves[0]
+    if gaps.get((lead.attribute, LEVEL, 0), 0) > _SAME_LEVEL + 2 / math.sqrt(abs(lead.strength) + 1e-9):
+        return math.inf  # two standard errors don't explain that
+    return sum(gaps.values()) / len(gaps)
 
 
 def _misfits(visits: list[Visit], after: Profile, n_after: int) -> list[float]:

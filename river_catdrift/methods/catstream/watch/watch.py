@@ -24,7 +24,9 @@ from ..states import Fit, States
 from .columns import FOR_GOOD, Columns
 from .incidents import Incidents
 from .intake import header
+from .labels import adopt
 from .layout import FIRST_SLOT, FIT, NO_HOUR, RING
+from .upkeep import read_again, unlearn_early_faults
 from .usual import fade, fade_hours
 
 _KINDS_OF_TEST = 3  # the labels, the fit, and all the columns each take a share of the false alarms
@@ -45,11 +47,8 @@ class Watch:
         self.rate = rows_per_false_alarm
         self.generation = n_rows, NO_HOUR  # the row and the hour at which it began
         self.hours_generation = NO_HOUR
-        self.next_measure, self.next_review, self.needs_attention = (
-            0,
-            FOR_GOOD if n_rows else CONSTANT_ROWS * 2,
-            False,
-        )
+        self.next_measure, self.needs_attention = 0, False
+        self.next_review = FOR_GOOD if n_rows else 2 * CONSTANT_ROWS  # of what the young stream took as usual
         self._plan()
 
     def _restore(self) -> None:
@@ -101,19 +100,22 @@ class Watch:
     def look_after(self) -> None:
         """Keep the signals suited to the columns, and let the old past go."""
         if self._board.n_rows >= self.columns.next_reading():
-            self.columns.read_again()
+            due = [
+                c for c, track in enumerate(self.columns.tracks) if track.next_reading <= self._board.n_rows
+            ]
+            read_again(self.columns, due)
         if self._board.n_rows >= self.next_measure:
             self.columns.measure_stickiness()
             self.next_measure = self._board.n_rows + min(self._board.n_rows // 8, RING // 4)
         if self.next_review <= self._board.n_rows:
-            self.columns.unlearn_early_spells()
+            unlearn_early_faults(self.columns)
             self.next_review = 2 * self._board.n_rows if self._board.n_rows < 2 * KNOWN_ROWS else FOR_GOOD
         self._forget()
         self._plan()
 
     @_quietly
     def adopt(self, fit: Fit) -> None:
-        self.columns.adopt(fit)
+        adopt(self.columns, fit)
         self._plan()
 
     def latest(self) -> Tokens:

@@ -186,9 +186,10 @@ def _test(
     for s in span:
         off = sums[0, s] * per_row - table[MEAN_NOW, s]
         is_far = off * off * table[base + COUNT, s] >= near * table[base + SQUARES, s] * table[SCALE, s]
-        is_far |= (sums[0, s] * per_row > table[base + HIGH, s]) | (
+        is_record = (sums[0, s] * per_row > table[base + HIGH, s]) | (
             sums[0, s] * per_row < table[base + LOW, s]
         )
+        is_far |= is_record & (table[IS_FLAG, s] == 0)
         sums[1, s] = np.float32(is_far & (off != 0) & (table[ROWS, s] >= np.float32(2 * width)))
         n_far += np.int32(sums[1, s])
     has_fired = False
