@@ -69,3 +69,19 @@ def test_a_load_that_is_on_or_off_may_not_draw_much_more():
     is_on = np.repeat(np.arange(2000) % 2, rng.normal([30, 15], 3, (1000, 2)).round().astype(int).ravel())
     watts = is_on[: len(ROW)] * np.where(ROW < 11_000, 90, 130) * rng.normal(1, 0.03, len(ROW))
     assert 11_000 <= alerts(watts.round(1))[0].row < 11_100
+
+
+def test_a_day_with_the_night_s_traffic_is_told():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.where(IS_DAY & (ROW < 11 * DAY), 3, 0.3))
+    times = np.sort(TIMES.repeat(counts) + 60 * rng.random(counts.sum()))
+    told = alerts(rng.choice(["/a", "/b"], len(times)), times)[-1]
+    assert told.kind == "timing" and told.findings[0].attribute is None
+    assert 0 < times[told.row] - TIMES[11 * DAY] < 6 * 3600
+    assert "rows came every" in str(told)
+
+
+def test_a_nightly_job_that_once_runs_for_hours_is_still_known_the_next_night():
+    is_on = (ROW % DAY < 60) & (ROW >= DAY) | (np.abs(ROW - 9.5 * DAY) < 250)
+    load = (70 * is_on + np.random.default_rng(0).normal(10, 2, len(ROW))).round(1)
+    assert [one.onset for one in alerts(load) if one.row >= 4 * DAY] == [9.5 * DAY - 249]

@@ -1,4 +1,4 @@
-"""Signals that have passed their bar, and a second look at each."""
+"""Signals that have passed their bar."""
 
 from __future__ import annotations
 
@@ -7,9 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....core.tokens import as_float
-from ..parameters import CONSTANT_ROWS, FEWEST_RUNS, LASTING
-from ..states.stateless import CALENDAR_TOKENS
 from .columns import Columns
 from .layout import (
     ABSENT,
@@ -17,17 +14,14 @@ from .layout import (
     BY_ROW,
     BY_RUN,
     BY_WINDOW,
-    CHANGED,
-    COUNTER,
     FIT,
+    GAP,
     HOUR_HIGH,
     HOUR_LOW,
     LABEL,
     LEVEL,
-    MEAN_NOW,
     ODD,
     QUIET,
-    SAME,
     STEP,
     TICK,
     TREND,
@@ -35,11 +29,7 @@ from .layout import (
     VISIT,
     by_hour,
 )
-from .mixture import Mixture
 from .onset import Onset, find_onset, find_onset_of_mix
-from .upkeep import has_new_precision, read_again
-
-_WITHOUT_OUTLIER = 0.6  # of a window's move must be left without its most extreme row
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +89,7 @@ def _alarm(columns: Columns, c: int, s: int) -> Alarm:
         by = math.copysign(by, history.sums[-1, LEVEL] - usual)
         onset = find_onset(history, LEVEL, usual, False, math.copysign(1, by), length)
         return Alarm(c, LEVEL, LEVEL, how, length, by, onset, baseline=(first, usual))
-    if how == BY_HOURS and role == LEVEL and _is_odd_at_any_hour(columns, c, length):
+    if how == BY_HOURS and role == LEVEL and c != GAP and _is_odd_at_any_hour(columns, c, length):
         how, length = BY_WINDOW, n_rows - onset.row
     if how == BY_WINDOW:
         history = columns.history(c)
@@ -121,86 +111,6 @@ def _is_odd_at_any_hour(columns: Columns, c: int, n_rows: int) -> bool:
     board, hours = columns.board, by_hour(columns.table(c))[..., LEVEL]
     mean = board.trace_of([c], max(board.n_rows - 1 - n_rows, board.oldest))[:, LEVEL].mean()
     return not hours[:, HOUR_LOW].min() <= mean <= hours[:, HOUR_HIGH].max()
-
-
-def stands(columns: Columns, alarm: Alarm) -> bool:
-    """An alarm falls if the column was misread, or if it rests on too little."""
-    c, n_rows = alarm.c, columns.board.n_rows
-    if _is_one_spell(columns, alarm) or _is_too_soon(columns, alarm) or _is_only_missing(columns, alarm):
-        return rest(columns, alarm, 1)
-    if alarm.is_of_clusters:
-        return Mixture(columns, alarm.onset.row).holds() or rest(columns, alarm, LASTING // 4)
-    if alarm.baseline and _is_way_back(columns, alarm, alarm.baseline[1]):
-        return False
-    is_sudden = alarm.is_new_value or alarm.how == BY_ROW
-    if columns.kind(c) == COUNTER:
-        is_back = columns.board.all.columns[c]["is_going_back"]
-        if (is_back or not is_sudden) and read_again(columns, [c]):
-            return False
-    if is_sudden:
-        return True
-    if alarm.role in (CHANGED, SAME, STEP) and has_new_precision(columns, c):
-        columns.restart(c, max(min(alarm.onset.row, n_rows - 2 * TICK), columns.board.oldest))
-        return False
-    return not _is_one_outlier(columns, alarm) or rest(columns, alarm, 1)
-
-
-def is_no_date(columns: Columns, alarm: Alarm) -> bool:
-    """A calendar moves on whatever happens, so only a word that doesn't belong in one is news."""
-    key = int(columns.signals(alarm.c)[alarm.s]["key"])
-    is_word = alarm.is_new_value and math.isnan(as_float(key)) and key not in CALENDAR_TOKENS
-    return is_word or rest(columns, alarm, LASTING)
-
-
-def _is_way_back(columns: Columns, alarm: Alarm, baseline: float) -> bool:
-    """However fast a number comes back towards its mean, that is no news."""
-    usual = columns.table(alarm.c)[MEAN_NOW, LEVEL]
-    now = columns.board.trace_of([alarm.c], alarm.onset.row)[:, LEVEL].mean()
-    return bool(abs(now - usual) < abs(baseline - usual) and abs(now - usual) < abs(now - baseline))
-
-
-def _is_one_outlier(columns: Columns, alarm: Alarm) -> bool:
-    """A single row has been judged as such already, with the caution that heavy tails need."""
-    board, start = columns.board, columns.board.n_rows - alarm.n_rows
-    if alarm.how != BY_WINDOW or alarm.role not in (LEVEL, STEP) or start < board.oldest:
-        return False
-    usual = alarm.baseline[1] if alarm.baseline else columns.table(alarm.c)[MEAN_NOW, alarm.s]
-    start = alarm.onset.row if alarm.baseline else start
-    offsets = np.sort((board.trace_of([alarm.c], start)[:, alarm.s] - usual) * math.copysign(1, alarm.by))
-    return bool(offsets[: -2 if alarm.role == STEP else -1].sum() < _WITHOUT_OUTLIER * offsets.sum())
-
-
-def _is_one_spell(columns: Columns, alarm: Alarm) -> bool:
-    """The same for a single run of one value, where values come in spells."""
-    board, signals = columns.board, columns.signals(alarm.c)
-    start, is_sticky = max(board.n_rows - alarm.n_rows, board.oldest), signals[alarm.s]["stickiness"] > 0
-    if alarm.how != BY_WINDOW or alarm.role not in (VALUE, ODD) or alarm.is_new_value or not is_sticky:
-        return False
-    tokens = board.tokens(alarm.c, start)
-    spells = np.cumsum(np.diff(tokens, prepend=tokens[0]) != 0)
-    offsets = board.trace_of([alarm.c], start)[:, alarm.s] - columns.table(alarm.c)[MEAN_NOW, alarm.s]
-    by_spell = np.bincount(spells, offsets * math.copysign(1, alarm.by))
-    is_its = (signals["role"] == VALUE) & (signals["key"] == tokens[spells.searchsorted(by_spell.argmax())])
-    is_judged = alarm.is_of_clusters or (signals["count"][is_its] >= FEWEST_RUNS).any()
-    return bool(is_judged and by_spell.max() > _WITHOUT_OUTLIER * by_spell.sum())
-
-
-def _is_only_missing(columns: Columns, alarm: Alarm) -> bool:
-    """A missing value seems to stand still. Whether it is missing too often has a signal of its own."""
-    if alarm.how != BY_WINDOW or alarm.role != CHANGED or alarm.by > 0:
-        return False
-    board, usual = columns.board, columns.table(alarm.c)[MEAN_NOW]
-    moves = board.trace_of([alarm.c], max(board.n_rows - alarm.n_rows, board.oldest)).mean(axis=0) - usual
-    return bool(moves[ABSENT] * usual[CHANGED] > -moves[CHANGED] / 2)
-
-
-def _is_too_soon(columns: Columns, alarm: Alarm) -> bool:
-    """Until a young stream's values have changed some times, it isn't known how long they usually stay."""
-    board = columns.board
-    if board.n_rows - board.first_row >= CONSTANT_ROWS or alarm.how != BY_WINDOW or alarm.is_new_value:
-        return False
-    tokens = board.tokens(LABEL if alarm.is_of_clusters else alarm.c, board.oldest, alarm.onset.row)
-    return bool(0 < np.count_nonzero(np.diff(tokens)) < 4 * FEWEST_RUNS)
 
 
 def rest(columns: Columns, alarm: Alarm, n_rows: int) -> bool:

@@ -289,7 +289,7 @@ def row_news(signal: Any, table: Table, s: int, value: float, surprise: float) -
         # The records of a heavy tail grow as a power of the number of rows.
         growth = math.exp((surprise / math.log(degrees) - 1) * math.log(farthest))
         news = min(news, (move / record / min(growth, 2 * WIDEST_MARGIN)) ** 2)
-    if signal.role != STEP and degrees >= FEWEST_DEGREES:
+    if signal.role != STEP and degrees >= FEWEST_DEGREES and not signal.is_count:
         news = max(news, _past_edge(move, record, signal.high - signal.low, variance, FILLED))
     # One more step of the usual size is no news.
     usual_step = math.sqrt(signal.steps / max(signal.count, 1.0)) * (signal.role != STEP)

@@ -101,6 +101,11 @@ class Change:
         ):  # the fit points to no column, so any could seem to by chance
             bar += math.log(columns.n_tested())
         if faintly:  # the labels add up what each column hardly says, so the clearest of them will do
+            # One that has hardly moved is clear only beside the usual swing of another, which moved the labels.
+            moved = everything.highest(np.abs(self.after - self.before) * everything.signals["is_flag"])
+            clarity *= everything.by_signal(
+                (moved >= _AS_CLEAR * moved[FIRST_SLOT:].max()) | (everything.columns["kind"] != CATEGORY)
+            )
             bar = max(_AS_CLEAR * 2 * clarity[everything.span(GAP).stop :].max(initial=0), SUPPORT / 3)
         bars = bar * np.where(bool(fired) | (everything.columns["kind"] == CATEGORY), 1, 2)
         for c in {*np.flatnonzero(everything.highest(clarity) >= bars).tolist(), *fired}:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -168,6 +169,8 @@ def hourly_finding(columns: Columns, alarm: Alarm, move: Move) -> tuple[Finding,
         float(signal["origin"] + signal["unit"] * end)
         for end in usual_range(signal, part.table, alarm.s, hour)
     )
+    if alarm.c == GAP:
+        low, high = (3600 * math.exp(end) for end in usual_range(signal, part.table, alarm.s, hour))
     hours = tuple(one % 24 for one in range(hour - 23, hour + 1) if signal["odd_mask"] >> one % 24 & 1)
     span = (columns.tracks[alarm.c].learned_from, start)
     return replace(

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ....core.compiled import compiled, inner
-from ..parameters import FEWEST_DEGREES, HABIT_DAYS, HOUR_FADE, MARGIN, ODD_HOURS
+from ..parameters import FEWEST_DEGREES, HABIT_DAYS, HOUR_FADE, LEAST_PACE, MARGIN, ODD_HOURS
 from .chance import row_variance
 from .layout import (
     BY_HOURS,
@@ -31,6 +31,8 @@ from .layout import (
     Table,
 )
 from .swings import dependence
+
+_CLEAR_COUNT = 2.0  # between the roots of two counts, which is four standard deviations of one
 
 
 @compiled
@@ -66,10 +68,27 @@ def _oddness(signal: Any, table: Table, s: int, hour: int, mean: float) -> float
 
 
 @inner
-def close_hour(signal: Any, table: Table, s: int, hour: int, next_hour: int, row: int, fewest: float) -> bool:
-    """End the hour before `row`. Returns whether the signal fired, for which it needs the `fewest` odd hours."""
+def _pace_oddness(signal: Any, table: Table, s: int, hour: int, spacing: float) -> float:
+    """The same for the rows' spacing, where it is well beyond the usual and the counts are large enough to tell."""
+    low, high = usual_range(signal, table, s, hour)
+    nearest = min(max(spacing, low), high)
+    is_clear = abs(math.exp(-spacing / 2) - math.exp(-nearest / 2)) > _CLEAR_COUNT
+    if not low <= high or not is_clear or abs(spacing - nearest) < math.log(LEAST_PACE):
+        return 0.0
+    return math.copysign(min(abs(spacing - nearest) / (high - low + 0.1), 1.0), spacing - nearest)
+
+
+@inner
+def close_hour(
+    signal: Any, table: Table, s: int, hour: int, next_hour: int, row: int, fewest: float, is_pace: bool
+) -> bool:
+    """End the hour before `row`. Returns whether the signal fired, for which it needs the `fewest` odd hours.
+
+    If it `is_pace`, an hour is judged by the log of its rows' spacing, since the signal itself is blind to long gaps.
+    """
     n_rows = table[HOUR_ROWS, s] + row % TICK
     mean = (table[HOUR_SUM, s] + table[OPEN, s]) / max(n_rows, 1)
+    mean = -math.log(max(n_rows, 1)) if is_pace else mean
     table[HOUR_SUM, s], table[HOUR_ROWS, s] = -table[OPEN, s], -(row % TICK)
     if (
         hour == NO_HOUR
@@ -91,7 +110,11 @@ def close_hour(signal: Any, table: Table, s: int, hour: int, next_hour: int, row
     if signal.first_hour == NO_HOUR or signal.first_hour > hour:
         signal.first_hour = hour
     is_known = hour - signal.first_hour >= 24 * HABIT_DAYS and signal.n_hours >= 6 * HABIT_DAYS
-    oddness = _oddness(signal, table, s, hour, mean) if is_known else 0.0
+    oddness = 0.0
+    if is_known:
+        oddness = (
+            _pace_oddness(signal, table, s, hour, mean) if is_pace else _oddness(signal, table, s, hour, mean)
+        )
     signal.n_hours += 1
     signal.active_hours += mean > 0
 

@@ -27,7 +27,7 @@ from .change import Move, Profile, place_of
 from .columns import Columns
 from .cover import Cover, learn, restored
 from .explain import figures
-from .layout import BY_HOURS, CATEGORY, LEVEL, MEAN_NOW, ODD, ROWS, TICK, VALUE
+from .layout import BY_HOURS, CATEGORY, HIGH, LEVEL, LOW, MEAN_NOW, ODD, ROWS, TICK, VALUE, by_length
 from .onset import find_end, is_gliding, split_score
 from .signals import Signals
 from .together import have_shares_moved
@@ -245,7 +245,10 @@ class Incident:
         board, some = columns.board, restored(columns, saved)
         middle, roles = (start + board.n_rows) // 2, some.signals["role"]
         usual, n_rows = some.table[[MEAN_NOW, ROWS]].astype(float)
-        gaps = np.abs(board.trace(some, middle).mean(axis=0, dtype=float) - usual)
+        now, briefly = board.trace(some, middle).mean(axis=0, dtype=float), by_length(some.table)[0]
+        gaps = np.abs(now - usual) * (
+            (now < briefly[LOW]) | (now > briefly[HIGH])
+        )  # else it has been there before
         spreads = np.sqrt(list(map(row_variance, some.signals, usual, n_rows)))
         # A value that comes for long spells may just be having a longer one.
         may_break = (roles != ODD) & ((roles != VALUE) | (usual == 0))

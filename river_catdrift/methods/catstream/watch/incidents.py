@@ -9,10 +9,11 @@ from ....evolution import Event, Finding
 from ..parameters import INDEPENDENT, KNOWN_HOURS, KNOWN_ROWS, LASTING, LINGERING, PATIENCE, RARE, SUPPORT
 from ..states import States
 from ..states.stateless import CALENDAR
-from .alarms import Alarm, is_no_date, judge_again, rest, stands, take_alarms
+from .alarms import Alarm, judge_again, rest, take_alarms
 from .announce import drift_of, recovery_of
-from .change import Change, Move, Profile
+from .change import Change, Move
 from .columns import Columns
+from .doubts import is_no_date, stands
 from .explain import findings_of, hourly_finding
 from .incident import Incident
 from .labels import restart_clusters
@@ -21,7 +22,6 @@ from .mixture import Mixture
 from .past import Past
 from .together import broken_pair, have_shares_moved
 
-_SLOW_ROWS = 64  # a window that is no shorter may only carry on an earlier change
 _REMEMBERED = 4  # regimes that were left
 _LINGERING_CHECK = 64  # rows
 _COMING_BACK = 2.0  # log odds, from which it is worth waiting for a recovery
@@ -36,10 +36,6 @@ class Incidents:
         self.left: list[Incident] = []  # they have changed what is usual, and know what it was
         self.past = Past()
         self.n_told = 0
-        self.headings: list[
-            tuple[Profile, int]
-        ] = []  # how the last lasting changes moved, and when they settled
-        self.lasted: list[tuple[int, int]] = []  # the onset and the alarm of the last that were told
 
     def next_check(self) -> float:
         return min((incident.next_check for incident in self.open + self.lingering), default=math.inf)
@@ -71,7 +67,7 @@ class Incidents:
             return []
         incident = self._open(change, {c: moves[c] for c in findings}, lead)
         incident.is_gradual = dating is lead and lead.onset.is_gradual
-        if self._only_carries_on(lead, incident):
+        if self.past.only_carries_on(lead, incident):
             restart_clusters(columns, onset)
             return []
         self.past.recall(incident)
@@ -184,20 +180,6 @@ class Incidents:
         before, after = change.profiles({}, drawn or [])
         incident.before, incident.after = before | incident.before, after | incident.after
 
-    def _only_carries_on(self, lead: Alarm, incident: Incident) -> bool:
-        """Whether a slow change belongs to one that has become the new normal, or goes on in its direction."""
-        # Another column may take longer to show a change that has been told.
-        slack = (incident.row - incident.onset) // 3
-        is_late = slack > _SLOW_ROWS and lead.how in (BY_WINDOW, BY_RUN)
-        if is_late and any(onset - slack <= incident.onset <= row + slack for onset, row in self.lasted):
-            return True
-        moves = incident.heading(clearest=True)
-        return (lead.how == BY_WINDOW and lead.n_rows >= _SLOW_ROWS) and any(
-            incident.onset - settled <= max(lead.n_rows, LASTING // 2)
-            and sum(heading.get(key, 0) * move > 0 for key, move in moves.items()) > 0.7 * len(moves)
-            for heading, settled in self.headings
-        )
-
     def _tell(
         self,
         incident: Incident,
@@ -248,10 +230,7 @@ class Incidents:
             change = Change(columns, incident.onset)
             incident.after |= change.profiles({}, incident.cover.places(columns))[1]
             incident.is_broad = change.n_moved() != 1 or len(incident.cover.names) > 4
-        if incident.number:
-            self.past.note_lasting(incident, columns.slots)
-            self.lasted = [*self.lasted[-7:], (incident.onset, incident.row)]
-        self.headings = [*self.headings[-2:], (incident.heading(), columns.board.n_rows)]
+        self.past.note_lasting(incident, columns.slots, columns.board.n_rows)
         self.open.remove(incident)
         # With times, a daily routine is learned as such. Without, each of its turns is a drift.
         is_learned = incident.is_routine and incident.is_in_cycle and incident.time is not None

@@ -105,6 +105,7 @@ SIGNAL = np.dtype(
         ("role", "i1"),
         ("is_flag", "?"),
         ("has_runs", "?"),
+        ("is_count", "?"),  # a counter's step, which has few values only because it is rounded
         ("direction", "i1"),  # the only one that is news, or 0
         # What is known of single rows, or for a flag of its finished runs.
         ("count", "f8"),

@@ -13,12 +13,15 @@ import numpy as np
 from ....core.state import stored
 from ....core.tokens import as_float
 from ..parameters import FREQUENT_ROWS, FREQUENT_SHARE, FREQUENT_VISITS, LASTING, PATIENCE, REGULAR, SUPPORT
+from .alarms import Alarm
 from .change import Profile
 from .incident import Incident
-from .layout import LEVEL, STEP, VALUE
+from .layout import BY_RUN, BY_WINDOW, LEVEL, STEP, VALUE
 
 MAX_VISITS = 48
 _DAY, _WEEK, _PUNCTUAL = 86400, 7 * 86400, 5400  # seconds
+_TURNS = 8  # that are remembered
+_SLOW_ROWS = 64  # a window that is no shorter may only carry on an earlier change
 _GAPS = 3  # what came back soon after it was over must stay away this many times as long
 _SAME_LEVEL = 0.15  # of the way to a level, by which it may differ from one visit to the next
 _NEAR, _NEAREST = 0.6, 6  # the distance and the number of the visits that get a closer look
@@ -52,6 +55,18 @@ class Regime:
     is_recurring: bool
 
 
+@stored("turn")
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """A change that has become the new normal: the rows of its onset, its alarm and its settling, and its moves."""
+
+    onset: int
+    alarm: int
+    settled: int
+    heading: Profile
+    was_told: bool
+
+
 _FIRST = Regime(0, 0, None, False)
 
 
@@ -60,6 +75,27 @@ class Past:
     def __init__(self) -> None:
         self.visits: list[Visit] = []
         self.regimes: dict[Hashable, Regime] = {}  # by attribute
+        self.turns: list[Turn] = []
+
+    def only_carries_on(self, lead: Alarm, incident: Incident) -> bool:
+        """Whether a slow change belongs to one that has become the new normal, or goes on in its direction."""
+        # Another column may take longer to show a change that has been told.
+        slack = (incident.row - incident.onset) // 3
+        if (
+            slack > _SLOW_ROWS
+            and lead.how in (BY_WINDOW, BY_RUN)
+            and any(
+                turn.was_told and turn.onset - slack <= incident.onset <= turn.alarm + slack
+                for turn in self.turns
+            )
+        ):
+            return True
+        moves = incident.heading(clearest=True)
+        return (lead.how == BY_WINDOW and lead.n_rows >= _SLOW_ROWS) and any(
+            incident.onset - turn.settled <= max(lead.n_rows, LASTING // 2)
+            and sum(turn.heading.get(key, 0) * move > 0 for key, move in moves.items()) > 0.7 * len(moves)
+            for turn in self.turns[-3:]
+        )
 
     def recall(self, incident: Incident) -> None:
         """Give a new incident its regime, and say whether that is routine."""
@@ -126,12 +162,16 @@ class Past:
             )
         )
 
-    def note_lasting(self, incident: Incident, attributes: list[Hashable]) -> None:
+    def note_lasting(self, incident: Incident, attributes: list[Hashable], n_rows: int) -> None:
         """A lasting change ends a visit, and begins one. By now, it is better known which regime that is."""
+        turn = Turn(incident.onset, incident.row, n_rows, incident.heading(), bool(incident.number))
+        self.turns = [*self.turns[1 - _TURNS :], turn]
+        if not incident.number:
+            return
         incident.first = self._first(incident, LASTING)
         left = self.regimes.get(incident.moves[0].attribute, _FIRST)
-        n_rows, moved = incident.onset - left.onset, tuple(incident.cover.names)
-        self._note(Visit(left.first, left.onset, left.time, n_rows, incident.before, False, moved))
+        length, moved = incident.onset - left.onset, tuple(incident.cover.names)
+        self._note(Visit(left.first, left.onset, left.time, length, incident.before, False, moved))
         self.regimes = {name: regime for name, regime in self.regimes.items() if name in attributes}
         regime = Regime(incident.first, incident.onset, incident.time, incident.is_recurring)
         self.regimes |= dict.fromkeys(incident.cover.names, regime)
@@ -155,15 +195,19 @@ def _went_alike(visit: Visit, moves: Profile) -> bool:
 
 
 def _distance(visit: Visit, incident: Incident, moves: Profile) -> float:
-    """From an incident to a lasting visit, as a share of the way that the stream has just come."""
-    gaps = {
-        key: abs((incident.after[key] - visit.profile.get(key, math.inf)) / move)
-        for key, move in moves.items()
-    }
-    lead = incident.moves[0]
-    if gaps.get((lead.attribute, LEVEL, 0), 0) > _SAME_LEVEL + 2 / math.sqrt(abs(lead.strength) + 1e-9):
-        return math.inf  # two standard errors don't explain that
-    return sum(gaps.values()) / len(gaps)
+    """From an incident to a lasting visit, as a share of the way that the stream has just come.
+
+    It is infinite beyond what is near, and for a level that two standard errors don't bring to the same.
+    """
+    lead, left = incident.moves[0], _NEAR * len(moves)
+    for key, move in moves.items():
+        left -= (gap := abs((incident.after[key] - visit.profile.get(key, math.inf)) / move))
+        is_other_level = (
+            key == (lead.attribute, LEVEL, 0) and (gap - _SAME_LEVEL) * abs(lead.strength) ** 0.5 > 2
+        )
+        if left < 0 or is_other_level:
+            return math.inf
+    return _NEAR - left / len(moves)
 
 
 def _misfits(visits: list[Visit], after: Profile, n_after: int) -> list[float]:

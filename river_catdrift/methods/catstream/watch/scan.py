@@ -20,7 +20,6 @@ from .layout import (
     ABSENT,
     CATEGORY,
     CHANGED,
-    FIRST_SLOT,
     GAP,
     HOUR,
     IGNORED,
@@ -90,8 +89,10 @@ def scan(
         if hour != last_hour and not len(trace):
             fewest = head.odd_hours if is_tested else np.inf
             for column in columns:
-                for s in range(column.first, column.end * (column.source >= FIRST_SLOT)):
-                    head.has_fired |= close_hour(signals[s], table, s, last_hour, hour, row, fewest)
+                for s in range(column.first, column.end * (column.source >= GAP)):
+                    head.has_fired |= close_hour(
+                        signals[s], table, s, last_hour, hour, row, fewest, column.source == GAP
+                    )
         for column in columns:
             c = np.uint32(column.source)
             if column.kind == MEAN:

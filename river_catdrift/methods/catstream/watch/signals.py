@@ -31,6 +31,7 @@ from .layout import (
     CHANGED,
     COLUMN,
     COUNT,
+    COUNTER,
     FIRST_SLOT,
     FIT,
     GAP,
@@ -73,6 +74,7 @@ _RULES = (
     "role",
     "is_flag",
     "has_runs",
+    "is_count",
     "direction",
     "origin",
     "unit",
@@ -293,7 +295,7 @@ def _rules(c: int, kind: int) -> Records:
     signals["role"] = LEVEL if kind == MEAN else range(PAIR + 1)
     role = signals["role"]
     is_number = (role >= LEVEL) & (role <= TREND)
-    signals["is_flag"] = ~is_number
+    signals["is_flag"], signals["is_count"] = ~is_number, is_number & (kind == COUNTER)
     signals["has_runs"] = (
         (role == ABSENT) | (role == VALUE) | (np.isin(role, (SAME, CHANGED)) & (kind > MANY))
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from ....core.compiled import compiled
 from ....core.counts import Floats, Labels
+from ..parameters import CLEAN_BREAK
 from .chance import row_variance
 from .layout import (
     AGE,
@@ -69,6 +70,7 @@ def _unlearn_windows(signals: Records, table: Table, after: Floats, n_after: Lab
     for s in range(len(signals)):
         before = table[MEAN_NOW, s]
         move, lag = after[s] - before, 1 - n_after[s] / (n_after[s] + table[ROWS, s]) / 2
+        is_large = move**2 > CLEAN_BREAK**2 * row_variance(signals[s], before, table[ROWS, s])
         for length in range(N_LENGTHS):
             base, width = WINDOWS + length * PER_LENGTH, TICK << length
             n_learned = (n_after[s] - 1.5 * width) / max(width // 4, TICK)
@@ -80,7 +82,8 @@ def _unlearn_windows(signals: Records, table: Table, after: Floats, n_after: Lab
             )
             side, near, far = (1.0, base + HIGH, base + LOW) if move > 0 else (-1.0, base + LOW, base + HIGH)
             reach, other_reach = (table[near, s] - before) * side, (before - table[far, s]) * side
-            if 0 < other_reach < reach <= abs(move) + 2 * other_reach:  # the record is probably this change's
+            # The record is probably this change's, unless so large a one would have shown at once without it.
+            if 0 < other_reach < reach <= abs(move) + 2 * other_reach and not is_large:
                 table[near, s] = table[near + _YOUNG, s] = before + side * max(reach - abs(move), other_reach)
 
 
