@@ -45,7 +45,7 @@ def drift_of(
         for value in value_changes(columns, c, found)
     )
     moved = [abs(value.after - value.before) for value in values[:1]]
-    moved.append(sum(abs(share.after - share.before) for share in shares) / 2)
+    moved += [sum(max(side * (share.after - share.before), 0) for share in shares) for side in (1, -1)]
     moves = {move.attribute: move for move in reversed(incident.moves)}
     plots = tuple(
         plot_of(columns, c, moves[found.attribute], found)

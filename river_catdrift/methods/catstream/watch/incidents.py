@@ -19,8 +19,9 @@ from .incident import Incident
 from .labels import restart_clusters
 from .layout import BY_HOURS, BY_RUN, BY_WINDOW, FIT, GAP, LABEL, LEVEL, ODD, RING, TICK
 from .mixture import Mixture
+from .pairs import broken_pair
 from .past import Past
-from .together import broken_pair, have_shares_moved
+from .together import have_shares_moved
 
 _REMEMBERED = 4  # regimes that were left
 _LINGERING_CHECK = 64  # rows

@@ -1,8 +1,7 @@
-"""What a change did to the clusters' shares, to values within clusters, and to values that go together."""
+"""What a change did to the clusters' shares, and to values within clusters."""
 
 from __future__ import annotations
 
-import math
 from statistics import fmean
 from typing import Any
 
@@ -15,12 +14,11 @@ from ....core.values import Interval
 from ....evolution import Finding, ShareChange, ValueChange
 from ..parameters import SUPPORT
 from ..states import Fit
-from .change import Change
 from .columns import Columns
-from .layout import CATEGORY, LABEL, MEASURE, ODD, TICK, VALUE, VISIT
+from .layout import CATEGORY, LABEL, MEASURE, TICK, VALUE, VISIT
 
-_SUSPECTS, _MOST_SUSPECTS, _MOST_VALUES = 4, 64, 48
-_HABITS = 32  # the pairs of values that went together most clearly
+_MOST_VALUES = 48
+_MISSED_ROWS = 3
 _WITHIN = 0.7  # of a value's gain must be in one cluster, for the change to be that cluster's
 
 
@@ -51,10 +49,12 @@ def share_changes(columns: Columns, fit: Fit, onset: int) -> tuple[ShareChange, 
     is_lane = columns.signals(LABEL)["role"] == VALUE
     before, after = history.mean(first, onset)[is_lane], history.mean(onset, n_rows)[is_lane]
     moved, ids = np.abs(np.arcsin(after**0.5) - np.arcsin(before**0.5)), [*fit.ids, -1]
+    # A few rows can show that a cluster has come, but not that one has gone.
+    is_shown = (after > before) | (before > 0.9) | ((n_rows - onset) * (before - after) >= _MISSED_ROWS)
     return tuple(
         ShareChange(ids[lane], float(before[lane]), float(after[lane]), fit.names[lane])
         for lane in np.argsort(-moved, kind="stable").tolist()
-        if moved[lane] > moved.max() / 4
+        if moved[lane] > moved.max() / 4 and is_shown[lane]
     )
 
 
@@ -67,7 +67,7 @@ def value_changes(columns: Columns, c: int, found: Finding) -> list[ValueChange]
         return [
             ValueChange(found.attribute, found.value, found.before, found.after, given=found.given)
         ] * is_share
-    values, holds = _indicators(columns, c, first, start - first)
+    values, holds = indicators(columns, c, first, start - first)
     before, after = holds[: start - first], holds[start - first :]
     gains = after.mean(axis=0) - before.mean(axis=0)
     rise, fall, cluster = int(gains.argmax()), int(gains.argmin()), None
@@ -90,60 +90,7 @@ def value_changes(columns: Columns, c: int, found: Finding) -> list[ValueChange]
     ]
 
 
-def broken_pair(change: Change, *, is_misfit: bool) -> tuple[int, Finding, float] | None:
-    """A value that goes with another column's differently now, in a column whose values have become odd."""
-    columns, board, onset = change.columns, change.columns.board, change.onset
-    first = max(columns.tracks[LABEL].calm_from, board.oldest)
-    usable = [c for c in columns.watched() if columns.kind(c) in (CATEGORY, MEASURE)]
-    oddness, moved = (change.by_column(role) for role in (ODD, VALUE))
-    if onset - first < 4 * TICK or len(usable) < 2:
-        return None
-    parts = {c: _indicators(columns, c, first, onset - first) for c in usable}
-    owners = np.repeat(usable, [len(values) for values, _ in parts.values()])
-    values, holds = (
-        [v for some, _ in parts.values() for v in some],
-        np.hstack([some for _, some in parts.values()]),
-    )
-    # If the rows fit far worse, that is the evidence, and any broken habit will do as its clearest example.
-    by_suspicion = sorted(usable, key=lambda c: -oddness[c] - moved[c])
-    suspects = np.flatnonzero(np.isin(owners, by_suspicion[: _MOST_SUSPECTS if is_misfit else _SUSPECTS]))
-    tables = []
-    for rows in (holds[: onset - first], holds[onset - first :]):
-        both = rows[:, suspects].T.astype(np.float32) @ rows.astype(np.float32)
-        tables.append(np.stack([both, rows.sum(axis=0) - both], axis=-1).astype(float))
-    shares = [table[..., 0] / np.maximum(table.sum(axis=-1), 1) for table in tables]
-    is_pair = (owners[suspects, None] != owners) & (tables[1].sum(axis=-1) >= TICK)
-    bars = np.full(is_pair.shape, SUPPORT + 2 * math.log(is_pair.size))
-    if is_misfit:
-        overall = holds[: onset - first, suspects].mean(axis=0)[:, None]
-        habits = (
-            is_pair * (shares[0] - overall) ** 2 * tables[0].sum(axis=-1) / (overall * (1 - overall) + 0.01)
-        )
-        bars[(habits >= np.sort(habits, axis=None)[-_HABITS:][0]) & (habits > SUPPORT)] = 0.75 * SUPPORT
-    scores = g_statistic(*tables) * is_pair
-    # "It no longer goes with" is plainer than its mirror image. Of two columns, blame one whose own shares moved.
-    ranks = (
-        scores * np.where(shares[1] < shares[0], 1.5, 1) * (1 + moved[owners[suspects], None] / SUPPORT * 2)
-    )
-    row, given = np.unravel_index((ranks * (scores >= bars)).argmax(), scores.shape)
-    c, other = int(owners[suspects[row]]), int(owners[given])
-    swing = board.all.take([c, other]).longest_swings().max()
-    if scores[row, given] / swing / (1 + 2 * (columns.kind(c) == MEASURE)) < bars[row, given]:
-        return None
-    found = Finding(
-        attribute=columns.name(c),
-        what="share",
-        value=values[suspects[row]],
-        given=(columns.name(other), values[given]),
-        before=float(shares[0][row, given]),
-        after=float(shares[1][row, given]),
-        before_rows=(first, onset),
-        after_rows=(onset, board.n_rows),
-    )
-    return c, found, float(scores[row, given])
-
-
-def _indicators(columns: Columns, c: int, start: int, n_before: int) -> tuple[list[Any], NDArray[np.bool_]]:
+def indicators(columns: Columns, c: int, start: int, n_before: int) -> tuple[list[Any], NDArray[np.bool_]]:
     """A column's commonest values, or a number's two halves, and which of the rows since `start` hold each."""
     tokens = columns.board.tokens(c, start)
     numbers = as_floats(tokens)
