@@ -41,10 +41,13 @@ class Block:
         cells = np.frombuffer(data, CELL).reshape(len(rows), width)
         return cls(cells["token"], cells["code"])
 
-    def to_rows(self) -> list[bytes]:
+    def to_cells(self) -> NDArray[Any]:
         cells = np.empty(self.codes.shape, CELL)
         cells["token"], cells["code"] = self.tokens, self.codes
-        return [row.tobytes() for row in cells]
+        return cells
+
+    def to_rows(self) -> list[bytes]:
+        return [row.tobytes() for row in self.to_cells()]
 
 
 class LazyTokens:

@@ -35,9 +35,12 @@ def inlined(function: F) -> F:
     return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def spliced(function: F) -> F:
-    """For a thin step around a large loop, which would otherwise be optimized once more."""
-    return numba.extending.register_jitable(inline="always", **_OPTIONS)(function)
+@inlined
+def integer_at(data: bytes, start: int, size: int) -> int:
+    value: Any = 0
+    for at in range(size):
+        value |= np.int64(data[np.uint64(start) + np.uint64(at)]) << 8 * at
+    return value  # type: ignore[no-any-return]
 
 
 @inlined

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ....core.blocks import CELL
 from ....core.codebook import Codebook, Codes
-from ....core.compiled import compiled, entry_point, inlined
+from ....core.compiled import compiled, entry_point, inlined, integer_at
 from ....core.costs import CostTable
 from ....core.counts import Floats, Labels
 from ....core.memo import Memo, capacity_for
@@ -116,8 +116,8 @@ def _judge_row(table: NDArray[np.float32], costs: Floats, row: bytes) -> tuple[i
     """`table` is by code and lane, and `costs` is room for the row's."""
     for lane in range(len(costs)):
         costs[lane] = 0
-    for end in range(_CELL_SIZE, len(row) + 1, _CELL_SIZE):
-        code = row[end - 4] | row[end - 3] << 8 | row[end - 2] << 16 | row[end - 1] << 24
+    for cell in range(0, len(row), _CELL_SIZE):
+        code = np.uint64(integer_at(row, cell + 8, 4))
         for lane in range(len(costs)):
             costs[lane] += table[code, lane]
     return _verdict(costs)

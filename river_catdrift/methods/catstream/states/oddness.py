@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ....core.blocks import CELL
 from ....core.codebook import NEW_ATTRIBUTE, Codes
-from ....core.compiled import compiled, entry_point, float_of, inlined
+from ....core.compiled import compiled, entry_point, float_of, inlined, integer_at
 from ....core.counts import Floats
 from ..parameters import CLASH_BAND, DRAWN_LANDMARKS, LANDMARKS, RARE_PRICE
 
@@ -129,14 +129,6 @@ def find_clashes(levels: Bytes, pairs: Codes, doubt: float, counts: Codes, clash
 
 
 @inlined
-def _whole(data: bytes, start: int, n_bytes: int) -> int:
-    found = 0
-    for at in range(n_bytes):
-        found |= data[np.uint64(start + at)] << 8 * at
-    return found
-
-
-@inlined
 def _nearest(room: Any) -> float:
     """The expected distance to the nearest of the landmarks that are drawn."""
     distances, lowest, total = room.distances, np.float32(np.inf), 0.0
@@ -184,7 +176,7 @@ def _measure(
         for at in range(len(rules)):
             rule, held = rules[at], landmarks[at]
             start = row * size + rule.slot * _CELL_SIZE
-            number, code, place = float_of(_whole(rows, start, 8)), _whole(rows, start + 8, 4), 0.0
+            number, code, place = float_of(integer_at(rows, start, 8)), integer_at(rows, start + 8, 4), 0.0
             if rule.unit and not math.isnan(number):
                 place, code = _place(rule, _drawn_in(rule, number)), rule.numbers
                 rule.rarity = values[code].surprise + RARE_PRICE * max(
@@ -200,7 +192,7 @@ def _measure(
                 held.gaps[landmark] = gap = step if held.codes[landmark] == own else mismatch
                 room.distances[landmark] += gap
         for start in range(row * size, (row + 1) * size, _CELL_SIZE):
-            if _whole(rows, start + 8, 4) == NEW_ATTRIBUTE:
+            if integer_at(rows, start + 8, 4) == NEW_ATTRIBUTE:
                 rarity += values[NEW_ATTRIBUTE].surprise
         grains = 0
         for pair in range(len(pairs)):

@@ -98,9 +98,7 @@ class Rarity:
 
     def oddness(self, block: Block) -> Floats:
         """For each row, from 0 up. About a tenth of the sample is above 1."""
-        cells = np.empty(block.codes.shape, CELL)
-        cells["token"], cells["code"] = block.tokens, block.codes
-        return _priced(self._measure_many(cells), self._prices)  # type: ignore[no-any-return]
+        return _priced(self._measure_many(block.to_cells()), self._prices)  # type: ignore[no-any-return]
 
     def oddness_of_row(self, row: bytes) -> float:
         return _priced(self._measure_row(row), self._prices)  # type: ignore[no-any-return]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ....core.blocks import CELL, Block
-from ....core.compiled import float_of, inlined, token_of
+from ....core.compiled import float_of, inlined, integer_at, token_of
 from ....core.counts import Floats, Labels
 from ....core.tokens import MISSING
 from ..parameters import PAUSE
@@ -47,17 +47,17 @@ def enter(head: Any, ring: Ring, odd: Flags, is_odd: Flags, rows: bytes, at: int
     """Put one of the `rows` in the ring's next place."""
     place, n_slots = np.uint64(head.n_rows % RING), ring.shape[1] - FIRST_SLOT
     start = at * (_HEADER_SIZE + n_slots * _CELL_SIZE)
-    lane, time = _integer(rows, start, 8), float_of(_integer(rows, start + 16, 8))
+    lane, time = integer_at(rows, start, 8), float_of(integer_at(rows, start + 16, 8))
     for slot in range(n_slots):
         cell, c = start + _HEADER_SIZE + slot * _CELL_SIZE, np.uint64(FIRST_SLOT + slot)
-        ring[place, c] = _integer(rows, cell, 8)
-        odd[place, c] = is_odd[np.uint64(lane), np.uint64(_integer(rows, cell + 8, 4))]
+        ring[place, c] = integer_at(rows, cell, 8)
+        odd[place, c] = is_odd[np.uint64(lane), np.uint64(integer_at(rows, cell + 8, 4))]
     gap, hour = max(time - head.time, 0.0) if time - head.time == time - head.time else np.nan, head.hour
     if time == time and not hour - 24 <= time // 3600 <= hour:  # a late row doesn't turn the clock back
         hour = int(time // 3600)
     ring[place, TIME], ring[place, HOUR] = token_of(time), hour
     ring[place, IS_AFTER_PAUSE] = gap > PAUSE * head.gap > 0
-    ring[place, LABEL], ring[place, FIT] = token_of(float(lane)), _integer(rows, start + 8, 8)
+    ring[place, LABEL], ring[place, FIT] = token_of(float(lane)), integer_at(rows, start + 8, 8)
     last = (head.n_rows - 1) % RING
     is_repeat = (ring[place, LABEL] == ring[last, LABEL]) & (ring[place, FIT] == ring[last, FIT])
     ring[place, VISIT] = token_of(REPEAT if is_repeat else float(lane))
@@ -75,11 +75,3 @@ def advance(head: Any, ring: Ring) -> bool:
         head.gap += (min(gap, PAUSE * head.gap) - head.gap) / 16 if head.gap else gap
     head.n_rows, head.hour, head.time = row + 1, ring[place, HOUR], time if time == time else head.time
     return head.has_fired or row + 1 >= head.due or head.hour >= head.due_hour  # type: ignore[no-any-return]
-
-
-@inlined
-def _integer(data: bytes, start: int, size: int) -> int:
-    value: Any = 0
-    for at in range(size):
-        value |= np.int64(data[np.uint64(start) + np.uint64(at)]) << 8 * at
-    return value  # type: ignore[no-any-return]
