@@ -85,3 +85,10 @@ def test_a_nightly_job_that_once_runs_for_hours_is_still_known_the_next_night():
     is_on = (ROW % DAY < 60) & (ROW >= DAY) | (np.abs(ROW - 9.5 * DAY) < 250)
     load = (70 * is_on + np.random.default_rng(0).normal(10, 2, len(ROW))).round(1)
     assert [one.onset for one in alerts(load) if one.row >= 4 * DAY] == [9.5 * DAY - 249]
+
+
+def test_a_weekend_is_quiet_from_its_third_time():
+    hours = np.arange(0, 35 * 24, 1 / 30)
+    is_open = (hours // 24 % 7 < 5) & (np.abs(hours % 24 - 12.5) < 4.5)
+    motion = is_open & (np.random.default_rng(0).random(len(hours)) < 0.6)
+    assert [str(one) for one in alerts(motion, TIMES[0] + 3600 * hours) if hours[one.row] > 14 * 24] == []

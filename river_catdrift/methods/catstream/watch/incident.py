@@ -54,7 +54,6 @@ class Incident:
     is_gradual: bool = False
     is_recurring: bool = False  # its regime comes regularly or frequently
     is_in_cycle: bool = False  # and so does the one that it has left
-    is_daily: bool = False  # its leading column took a turn at this time yesterday, and another since
     is_routine: bool = False
     usual_rows: float = math.inf  # the longest that it has lasted, if it is a brief routine
     patience: int = PATIENCE  # usual rows, at least, before it is over

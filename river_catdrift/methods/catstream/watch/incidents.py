@@ -231,11 +231,12 @@ class Incidents:
             change = Change(columns, incident.onset)
             incident.after |= change.profiles({}, incident.cover.places(columns))[1]
             incident.is_broad = change.n_moved() != 1 or len(incident.cover.names) > 4
+        is_timely = self.past.is_timely(incident)
         self.past.note_lasting(incident, columns.slots, columns.board.n_rows)
         self.open.remove(incident)
-        # With times, a daily routine is learned as such. Without, each of its turns is a drift.
+        # With times, a daily or weekly routine is learned as such. Without, each of its turns is a drift.
         is_learned = incident.is_routine and incident.is_in_cycle and incident.time is not None
-        is_learned |= incident.is_daily or not incident.is_exceptional
+        is_learned |= is_timely or not incident.is_exceptional
         is_widened, lead = incident.settle(columns, stop, is_learned=is_learned), incident.moves[0].attribute
         if is_learned or incident.is_of_mixture or lead not in incident.cover.names:
             return

@@ -58,8 +58,9 @@ class Regime:
 @stored("turn")
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """A change that has become the new normal: the rows of its onset, its alarm and its settling, and its moves."""
+    """A change that has become the new normal: when it began, was found and settled, and its moves."""
 
+    time: float | None
     onset: int
     alarm: int
     settled: int
@@ -97,6 +98,15 @@ class Past:
             for turn in self.turns[-3:]
         )
 
+    def is_timely(self, incident: Incident) -> bool:
+        """Whether the stream took a turn at this time a week ago, or the leading column did yesterday and since."""
+        days = [visit.time for visit in self._visits_of(incident) if visit.onset and not visit.is_brief]
+        return any(
+            abs(_between(time, incident.time) - period) <= _PUNCTUAL
+            for times, period in ((days, _DAY), ([turn.time for turn in self.turns], _WEEK))
+            for time in times
+        )
+
     def recall(self, incident: Incident) -> None:
         """Give a new incident its regime, and say whether that is routine."""
         incident.first = self._first(incident, incident.row + 1 - incident.onset)
@@ -108,12 +118,6 @@ class Past:
             and (gap := incident.onset - visits[-1].onset - visits[-1].n_rows) < LASTING
         ):
             incident.patience = max(min(_GAPS * gap, LASTING // 2), PATIENCE)
-        incident.is_daily = any(
-            visit.onset
-            and not visit.is_brief
-            and abs(_between(visit.time, incident.time) - _DAY) <= _PUNCTUAL
-            for visit in self._visits_of(incident)
-        )
         incident.is_recurring = _is_routine(visits, incident.onset, incident.time)
         # The end of a rare fault leads back to the same old regime each time, and still is no routine.
         # At the first sign of a cycle, the regime that is left can't have recurred yet.
@@ -164,7 +168,9 @@ class Past:
 
     def note_lasting(self, incident: Incident, attributes: list[Hashable], n_rows: int) -> None:
         """A lasting change ends a visit, and begins one. By now, it is better known which regime that is."""
-        turn = Turn(incident.onset, incident.row, n_rows, incident.heading(), bool(incident.number))
+        turn = Turn(
+            incident.time, incident.onset, incident.row, n_rows, incident.heading(), bool(incident.number)
+        )
         self.turns = [*self.turns[1 - _TURNS :], turn]
         if not incident.number:
             return
