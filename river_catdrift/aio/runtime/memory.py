@@ -14,6 +14,7 @@ from .batches import bytes_per_row
 from .task import Task
 
 BUDGET_BYTES = 650 << 20
+_MODELS_SHARE = 0.75  # the rest is for the batch in hand, a refit, and a model on its way to or from the disk
 _FIRST_WEIGHING, _LONGEST_GAP = 2 << 10, 8 << 20  # bytes of input
 _SHARE_OF_TIME, _LEAST_CREDIT = 0.02, 0.002  # that weighing may take, and seconds
 _YOUNG_ROWS = 1000
@@ -30,7 +31,9 @@ class MemoryBudget:
 
     @property
     def is_exceeded(self) -> bool:
-        return self._n_keys > self._limit if self._limit else self._total > BUDGET_BYTES and self._n_keys > 1
+        if self._limit:
+            return self._n_keys > self._limit
+        return self._total > _MODELS_SHARE * BUDGET_BYTES and self._n_keys > 1
 
     def add(self, task: Task) -> None:
         self._n_keys += 1
@@ -46,9 +49,8 @@ class MemoryBudget:
             return
         n_bytes = n_rows * max(bytes_per_row(rows), 100 * len(task.latest.values))
         task.fed[1] += n_bytes
-        is_urgent = (
-            task.rows < _YOUNG_ROWS and self._total > BUDGET_BYTES / 2
-        )  # a first fit may double a model
+        # A first fit may double a model.
+        is_urgent = task.rows < _YOUNG_ROWS and self._total > _MODELS_SHARE * BUDGET_BYTES / 2
         task.weighing_credit += seconds * _SHARE_OF_TIME * (10 if is_urgent else 1)
         before, since, weighed, growth = task.fed
         is_due = (

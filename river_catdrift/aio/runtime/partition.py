@@ -146,8 +146,10 @@ class Partition:
         labels = np.full(len(records.positions), REJECTED, np.int64)
         rows_before = self._activate(None).rows if self.config.key is None and records.rejected else 0
         yield False
-        for key, group in groups.items():
-            share = _share_of(records, rows, key, group)
+        results: dict[Hashable, Result] = {}
+        # Keys in memory go first, or else each would be pushed out just before its turn.
+        for key in sorted(groups, key=self.tasks.__contains__, reverse=True):
+            share = _share_of(records, rows, key, group := groups[key])
             is_only_word = not share.positions and all(update.kind == "offline" for update in share.updates)
             if (only is not None and key not in only) or (is_only_word and self.find(key) is None):
                 continue
@@ -163,10 +165,12 @@ class Partition:
                 yield from task.learn(share, work, own, is_guarded=True)
             assert own.labels is not None
             labels[slice(None) if group is None else group] = own.labels
-            result.add(own)
+            results[key] = own
             if self.config.key is not None and self._is_storable:
                 self._memory.update(task, share.rows, len(share.positions), time.perf_counter() - began)
                 yield from self._spill()
+        for key in filter(results.__contains__, groups):
+            result.add(results[key])
         if self.config.key is None and records.rejected:
             self._number(records, labels, rows_before)
         result.events += [(p, e) for p, e in records.rejected if only is None or e.key in only]
