@@ -19,7 +19,7 @@ from ..waiting import in_thread
 from .broker import Broker, BrokerError
 
 if TYPE_CHECKING:
-    from paho.mqtt.client import Client
+    from .client import SturdyClient
 
 _ANSWER_SECONDS = 10
 _KEEP_ALIVE, _SHORT_KEEP_ALIVE = 60, 10
@@ -62,11 +62,11 @@ class Connection:
         self.generation = self.n_publishing = 0
         self._up_in = -1  # the generation in which it last connected
         self.can_retain, self.can_tag, self.max_packet_bytes = True, True, 1 << 28
-        self._client: Client | None = None
+        self._client: SturdyClient | None = None
         self._n_users = 0
 
     @property
-    def client(self) -> Client:
+    def client(self) -> SturdyClient:
         assert self._client is not None
         return self._client
 
@@ -76,7 +76,7 @@ class Connection:
 
     def check(self) -> None:
         """Raise if paho's thread has died, since we would be deaf for good."""
-        if self._client is not None and (error := self._client.death) is not None:  # type: ignore[attr-defined]
+        if self._client is not None and (error := self._client.death) is not None:
             raise BrokerError(f"the connection to {self.broker} broke down: {cause(error)}") from error
 
     def hold(self) -> None:
@@ -142,7 +142,7 @@ class Connection:
                 await self._disconnect()
         return None if self._was_connected else self._failure
 
-    def _new_client(self) -> Client:
+    def _new_client(self) -> SturdyClient:
         paho, broker = import_extra("paho.mqtt.client", "mqtt"), self.broker
         from .client import SturdyClient
 
@@ -180,11 +180,11 @@ class Connection:
         with contextlib.suppress(RuntimeError):  # the loop has ended
             self._loop.call_soon_threadsafe(event.set)
 
-    def _opened(self, client: Client, _: Any, opened: Any) -> None:
+    def _opened(self, client: SturdyClient, _: Any, opened: Any) -> None:
         if isinstance(opened, socket.socket):  # acknowledgements are tiny, and the broker waits for them
             opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    def _closed(self, client: Client, *_: Any) -> None:
+    def _closed(self, client: SturdyClient, *_: Any) -> None:
         if client is self._client:
             self.generation += 1
             for callback in self.on_loss:

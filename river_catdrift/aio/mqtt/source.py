@@ -242,10 +242,11 @@ class MQTT(Source):
         with self._lock:
             if self._repeats.n_in_flight >= self._most_in_flight and now - messages[0].time > 1:
                 self._freed_at = now
-            for message in messages:
-                if message.receipt is not None and message.receipt[0] == self.connection.generation:
-                    self._repeats.acknowledged(message.receipt[1])
-                    client.ack(message.receipt[1], 1)
+            generation = self.connection.generation
+            packet_ids = [m.receipt[1] for m in messages if m.receipt and m.receipt[0] == generation]
+            for packet_id in packet_ids:
+                self._repeats.acknowledged(packet_id)
+            client.acknowledge(packet_ids)
         # While a model has the interpreter, paho's thread would send them at a trickle, and a crash would
         # have them all learned twice. So let it finish first, unless it is stuck.
         deadline = time.monotonic() + _FLUSH_SECONDS
