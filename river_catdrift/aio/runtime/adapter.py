@@ -88,9 +88,15 @@ class Adapter:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        self.ours: list[Model[Any]] = [part for part in parts(model) if isinstance(part, Model)]
         self.predicts = isinstance(_last_step(model), base.Clusterer)
+        self._method = "update" if isinstance(model, Detector) else "learn_one"
+        self._takes_time = bool(accepted(getattr(model, self._method), {"t": None}))
+        self._find_ours()
         self.drop_backup()
+
+    def _find_ours(self) -> None:
+        self.ours: list[Model[Any]] = [part for part in parts(self.model) if isinstance(part, Model)]
+        self._coded: list[Any] = [model for model in self.ours if isinstance(model._engine, CodedEngine)]
 
     def drop_backup(self) -> None:
         """The backup is the model as it was, and `_redo` is what it has learned since."""
@@ -114,7 +120,7 @@ class Adapter:
                 fields = copy.deepcopy(fields, {id(each): ours for ours, each in pairs})
             vars(part).clear()
             vars(part).update(fields)
-        self.ours = [part for part in parts(self.model) if isinstance(part, Model)]
+        self._find_ours()
 
     def predict(self, x: Any) -> int:
         if not self.predicts:
@@ -138,14 +144,15 @@ class Adapter:
 
     def attributes(self) -> list[Hashable] | None:
         """Those that the model has seen, or None if it doesn't say."""
-        engines = [model._engine for model in self.ours if isinstance(model._engine, CodedEngine)]
-        return [name for engine in engines for name in engine.encoder.slots] if engines else None
+        return (
+            [name for model in self._coded for name in model._engine.encoder.slots] if self._coded else None
+        )
 
     def limits(self, *, has_grown: bool) -> list[tuple[str, int, str]]:
         """What the model has as many of as it can hold, that number, and the effect."""
         reached = []
-        for model in self.ours:
-            if isinstance(model._engine, CodedEngine) and len(model._engine.encoder.slots) >= MAX_ATTRIBUTES:
+        for model in self._coded:
+            if len(model._engine.encoder.slots) >= MAX_ATTRIBUTES:
                 reached.append(
                     ("attributes", MAX_ATTRIBUTES, "further ones are left out until others stop coming")
                 )
@@ -165,7 +172,7 @@ class Adapter:
 
         An error that may have harmed the model is undone if it `is_guarded`, and is otherwise a `ModelFailure`.
         """
-        outcome = Outcome(np.full(batches.size(batch), -1, np.int64), [], [])
+        outcome = Outcome(np.empty(batches.size(batch), np.int64), [], [])
         self._on_reject, self._is_guarded = on_reject, is_guarded
         if not is_guarded and self._backup is not None:
             self.drop_backup()
@@ -175,7 +182,7 @@ class Adapter:
     def _learn(self, batch: Any, times: list[float] | None, start: int, outcome: Outcome) -> None:
         model, size = self.model, batches.size(batch)
         if size < FEWEST_ROWS or not isinstance(model, Clusterer | Detector):
-            self._learn_rows(as_rows(batch), times, start, outcome)
+            self._learn_rows(batch if type(batch) is list else as_rows(batch), times, start, outcome)
             return
         first, own_times = model.n_rows, times and times[start : start + size]
         t = None if own_times is None else np.array(own_times)
@@ -185,6 +192,7 @@ class Adapter:
                 outcome.labels[start : start + size] = model.predict_learn_many(batch, t)
             else:
                 model.update_many(batch, t)
+                outcome.labels[start : start + size] = -1
         except Exception as error:  # once nothing has been learned, halving finds the bad rows
             self._undo(error)
             self._learn(batches.take(batch, slice(size // 2)), times, start, outcome)
@@ -194,9 +202,7 @@ class Adapter:
             self._note(batch, own_times)
 
     def _learn_rows(self, rows: list[Any], times: list[float] | None, start: int, outcome: Outcome) -> None:
-        model = self.model
-        learn = model.update if isinstance(model, Detector) else model.learn_one
-        times = times if times and accepted(learn, {"t": None}) else None
+        learn, times = getattr(self.model, self._method), times if self._takes_time and times else None
         # A step's events stay the same object for as long as the pipeline doesn't reach that step.
         engines = [part._engine for part in self.ours]
         seen = [engine.events if engine.events else None for engine in engines]

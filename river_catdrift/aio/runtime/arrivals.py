@@ -40,7 +40,7 @@ class Arrivals:
         that follows it far faster than usual.
         """
         earliest = min(self.last if self.n_rows else math.inf, *times)
-        if earliest > self.backlog_until and all(end <= earliest for _, end in outages):
+        if earliest > self.backlog_until and (not outages or all(end <= earliest for _, end in outages)):
             self.backlog_until = -math.inf
             self.note(times)
             return [time // 1 for time in times]

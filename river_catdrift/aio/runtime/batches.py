@@ -33,7 +33,7 @@ def bytes_per_row(batch: Any) -> int:
     """About how much memory a row takes, judged by the first."""
     if not isinstance(batch, list):
         return 60 * n_columns(batch)
-    return sum(40 + sys.getsizeof(value) for value in batch[0].values())
+    return 40 * len(batch[0]) + sum(map(sys.getsizeof, batch[0].values()))
 
 
 def take(batch: Any, positions: list[int] | slice) -> Any:

@@ -88,6 +88,9 @@ class Partition:
 
     def _activate(self, key: Hashable) -> Task:
         """A key's task, for changing: the one in memory, the stored one, or a new one."""
+        if (task := self.tasks.pop(key, None)) is not None:
+            self.tasks[key], self.changed[key] = task, task.heard
+            return task
         return self._install(self.find(key) or Task(self.config, key, self._new_model(key)))
 
     def _new_model(self, key: Hashable) -> Any:
@@ -145,6 +148,7 @@ class Partition:
             rows = as_rows(rows)
         labels = np.full(len(records.positions), REJECTED, np.int64)
         rows_before = self._activate(None).rows if self.config.key is None and records.rejected else 0
+        wants_labels = work.kind != "messages" or self.config.key is None
         yield False
         results: dict[Hashable, Result] = {}
         # Keys in memory go first, or else each would be pushed out just before its turn.
@@ -163,12 +167,13 @@ class Partition:
                     raise
                 task, own = (yield from self._rebuilt(key, earlier)), Result()
                 yield from task.learn(share, work, own, is_guarded=True)
-            assert own.labels is not None
-            labels[slice(None) if group is None else group] = own.labels
+            if wants_labels:
+                labels[slice(None) if group is None else group] = own.labels
             results[key] = own
             if self.config.key is not None and self._is_storable:
                 self._memory.update(task, share.rows, len(share.positions), time.perf_counter() - began)
-                yield from self._spill()
+                if self._memory.is_exceeded:
+                    yield from self._spill()
         for key in filter(results.__contains__, groups):
             result.add(results[key])
         if self.config.key is None and records.rejected:
@@ -255,11 +260,8 @@ class Partition:
 
 
 def _share_of(records: Records, rows: Any, key: Hashable, group: list[int] | None) -> Share:
-    columns: list[Any] = [rows, records.positions, records.times, records.measured]
+    positions, times, measured = records.positions, records.times, records.measured
     if group is not None:
-        columns[1] = [records.positions[index] for index in group]
-        for n in (0, 2, 3):
-            columns[n] = None if columns[n] is None else take(columns[n], group)
-    return Share(
-        columns[0], columns[1], columns[2], columns[3], records.updates.get(key, []), records.rejection
-    )
+        rows, positions = take(rows, group), [positions[index] for index in group]
+        times, measured = times and take(times, group), measured and take(measured, group)
+    return Share(rows, positions, times, measured, records.updates.get(key, []), records.rejection)

@@ -48,6 +48,7 @@ from .latest import LatestValues, Update
 from .settings import adopt_settings
 from .work import REJECTED, Heard, KeyState, Result, Work, moment
 
+_NO_LABELS = np.empty(0, np.int64)
 _STAMPS_HELD = 64
 _CELLS_PER_STEP = 100_000
 _WIDE = 100  # attributes
@@ -161,18 +162,20 @@ class Task:
         self.heard, before, first_row = work.time, self._standing(), self.rows
         positions, updates = share.positions, deque(share.updates)
         given, times = self._times(share, work) if positions else (None, None)
-        result.labels = labels = np.empty(len(positions), np.int64)
-        start = 0
+        found, start = [], 0
         while start < len(positions):
-            yield max(len(self.latest.values), n_columns(share.rows, start)) > _WIDE
-            span = slice(start, start + self._step_size(share, start))
+            width = n_columns(share.rows, start)
+            yield width > _WIDE or len(self.latest.values) > _WIDE
+            span = slice(start, start + _step_size(share, width))
             batch = share.rows if span.stop - start >= len(positions) else take(share.rows, span)
             if share.updates:
                 batch = self._with_latest(batch, positions[span], updates, work)
             on_reject = self.latest.take_back if share.updates else None
             outcome = self.adapter.learn(batch, given and given[span], on_reject, is_guarded=is_guarded)
             self._report(outcome, batch, positions[span], times and times[span], share, work, result)
-            labels[span], start = outcome.labels, span.stop
+            found.append(outcome.labels)
+            start = span.stop
+        result.labels = labels = found[0] if len(found) == 1 else np.concatenate([_NO_LABELS, *found])
         for update in updates:
             self._update(update, work)
         if positions and (share.given or work.live or work.kind == "messages" or len(positions) == 1):
@@ -193,12 +196,6 @@ class Task:
             return ()
         closed = {*self.corrections.held_back, *(drift.incident for drift in self.corrections.accepted)}
         return tuple(number for number in numbers if number not in closed)
-
-    def _step_size(self, share: Share, start: int) -> int:
-        if not isinstance(share.rows, list):
-            return len(share.positions)
-        width = MAX_TOPICS if share.updates else n_columns(share.rows, start)
-        return max(_CELLS_PER_STEP // max(width, 1), 32)
 
     def _times(self, share: Share, work: Work) -> tuple[list[float] | None, list[float] | None]:
         """The times that the model gets, and those of events, in which the gaps are filled."""
@@ -252,9 +249,10 @@ class Task:
         kept = np.flatnonzero(labels != REJECTED).tolist() if rejections else range(len(labels))
         if self.config.labels or self.config.outliers:
             events = self._row_events(batch, labels, kept) + events
-        has_grown = any(isinstance(event, Born | Split) for _, event in outcome.events)
-        limits = self._new_limits(self.rows + len(kept) - 1, has_grown=has_grown)
-        for index, event in [*events, *((len(labels) - 1, event) for event in limits)]:
+        has_grown = bool(outcome.events) and any(isinstance(e, Born | Split) for _, e in outcome.events)
+        if limits := self._new_limits(self.rows + len(kept) - 1, has_grown=has_grown):
+            events = events + [(len(labels) - 1, event) for event in limits]
+        for index, event in events:
             now = work.items[positions[index]][3] if work.kind == "messages" else work.time
             if told := self._told(event, now, now if times is None else times[index], work, result):
                 result.events.append((positions[index], told))
@@ -292,6 +290,8 @@ class Task:
         reached = self.adapter.limits(has_grown=has_grown)
         if self.latest.is_full:
             reached.append(("topics with bare values", MAX_TOPICS, "the one heard longest ago is left out"))
+        if not reached:
+            return []
         new = [
             LimitReached(row=max(row, 0), what=what, limit=limit, effect=effect)
             for what, limit, effect in reached
@@ -360,6 +360,12 @@ class Task:
         time = moment(self.arrivals.last if self.arrivals.n_rows else self.heard)
         name, incidents = self._name_of(self.cluster), self.open_incidents()
         return KeyState(self.key, self.cluster, name, self.rows, self.drifts, silent, time, incidents)
+
+
+def _step_size(share: Share, width: int) -> int:
+    if not isinstance(share.rows, list):
+        return len(share.positions)
+    return max(_CELLS_PER_STEP // (MAX_TOPICS if share.updates else width or 1), 32)
 
 
 def _filled(times: list[float], arrivals: list[float] | None, last: float) -> list[float] | None:
