@@ -1,5 +1,6 @@
 """`catdrift run` against the River script that a user would write, as whole processes."""
 
+import compileall
 import gzip
 import itertools
 import json
@@ -11,7 +12,11 @@ from pathlib import Path
 
 import pandas as pd
 
+import river_catdrift
+from river_catdrift.io.files.recording import Recorded, as_line
+
 from ..common import find, table
+from ..service import mushrooms
 from .streams import Stream
 
 COMMAND = [sys.executable, "-m", "river_catdrift"]
@@ -33,6 +38,31 @@ for x, _ in itertools.islice(rows, n_rows):
     model.learn_one(x)
 """
 
+_PIVOT_SCRIPT = """
+import sys
+import pandas as pd
+from river import cluster, preprocessing
+log = pd.read_csv(sys.argv[1])
+wide = log.pivot_table(index="time", columns="sensor", values="value", aggfunc="last").ffill().bfill()
+model = preprocessing.StandardScaler() | cluster.KMeans(5, seed=0)
+for x in wide.to_dict("records"):
+    model.predict_one(x)
+    model.learn_one(x)
+"""
+
+_REPLAY_SCRIPT = """
+import collections, json, sys
+from river import cluster, preprocessing
+first = getattr(preprocessing, sys.argv[2])
+models = collections.defaultdict(lambda: first() | cluster.KMeans(5, seed=0))
+for line in open(sys.argv[1]):
+    message = json.loads(line)
+    x, model = json.loads(message["payload"]), models[message["topic"]]
+    model.predict_one(x)
+    model.learn_one(x)
+"""
+_LONG_LOG_ROWS = 100_000
+
 
 def _seconds(*command: object, repeats: int = 1) -> tuple[float, str]:
     """The least CPU time that a process took, and what it printed."""
@@ -52,9 +82,16 @@ def _script(path: Path, k: int, n_rows: int, numbers: list[str], dropped: tuple[
     return _seconds(sys.executable, "-c", _SCRIPT, path, k, n_rows, " ".join(numbers), " ".join(dropped))[0]
 
 
-def _ours(path: Path, n_rows: int, *options: str) -> float:
+def _run(path: Path, *options: str) -> tuple[float, int]:
+    """The command's seconds, and the rows that it learned."""
+    compileall.compile_dir(Path(river_catdrift.__file__).parent, quiet=2)  # as pip has done for the peer
     took, output = _seconds(*COMMAND, "run", path, *options)
-    if (learned := json.loads(output.splitlines()[-1])["rows"]) != n_rows:
+    return took, json.loads(output.splitlines()[-1])["rows"]
+
+
+def _ours(path: Path, n_rows: int, *options: str) -> float:
+    took, learned = _run(path, *options)
+    if learned != n_rows:
         raise SystemExit(f"catdrift learned {learned:,} of the {n_rows:,} rows of {path.name}")
     return took
 
@@ -95,6 +132,39 @@ def start_up_and_kdd(data: Path | None, n_rows: int) -> None:
     )
     with tempfile.TemporaryDirectory() as folder:
         table(["KDD rows", "model", "the script on CSV, seconds", *FORMATS], _kdd(data, Path(folder), n_rows))
+        table(
+            ["input", "lines", "rows learned", "the script, seconds", "the command, seconds", "times faster"],
+            (
+                [name, f"{n_lines:,}", f"{learned:,}", *(f"{each:.1f}" for each in (peer, took, peer / took))]
+                for name, n_lines, peer, (took, learned) in _logs(
+                    data, Path(folder), min(n_rows, _LONG_LOG_ROWS)
+                )
+            ),
+        )
+
+
+def _logs(data: Path | None, folder: Path, most: int):
+    """A flat's sensors as a long log and as a recording, and a recording of 20 devices with 22 categories."""
+    log = pd.read_csv(find(data, "feeds/open_smart_home_events"), nrows=most).drop(columns="class")
+    log.to_csv(path := folder / "log.csv", index=False)
+    peer = _seconds(sys.executable, "-c", _PIVOT_SCRIPT, path)[0]
+    yield (
+        "`--pivot` of a flat's sensors",
+        len(log),
+        peer,
+        _run(path, "--pivot", "sensor", "value", "--time=time"),
+    )
+    flat = [(time, f"flat/{sensor}", {"value": value}) for time, sensor, value in log.itertuples(index=False)]
+    devices = [(1.7e9 + n / 2, f"device/{n % 20}", x) for n, x in enumerate(mushrooms(data, most))]
+    for name, messages, first in (
+        ("A recording of those sensors", flat, "StandardScaler"),
+        ("A recording of 20 devices with 22 categories", devices, "OneHotEncoder"),
+    ):
+        lines = (
+            as_line(Recorded(topic, json.dumps(x).encode(), False, float(t))) for t, topic, x in messages
+        )
+        (path := folder / f"{first}.jsonl").write_text("".join(lines))
+        yield name, len(messages), _seconds(sys.executable, "-c", _REPLAY_SCRIPT, path, first)[0], _run(path)
 
 
 def _kdd(data: Path | None, folder: Path, most: int):

@@ -9,6 +9,7 @@ from typing import Any
 import aiomqtt
 
 from river_catdrift import aio
+from river_catdrift.aio.runtime.adapter import warm_up
 
 from ..mosquitto import LOAD_SETTINGS, Mosquitto
 from .rates import METHODS, peer_model, teacher
@@ -60,6 +61,7 @@ async def service(
                 pass
         return n_rows / (await stopped - started)
 
+    warm_up(model)
     await serve(0)
     broker.publish(messages)
     return await serve(len(messages))

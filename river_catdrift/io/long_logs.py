@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import datetime as dt
 import itertools
 import logging
 import math
@@ -83,15 +84,17 @@ def pivot(
 
 
 def _records(source: Any, time: str | None, columns: list[str] | None) -> Iterator[_Record | Rejected]:
-    form, seconds = TimeFormat(), math.nan
+    form = TimeFormat()
     for item in [source] if hasattr(type(source), "columns") else source:
         if isinstance(item, Rejected):
             yield item
             continue
         is_row = isinstance(item, Mapping) and not hasattr(item, "lines")
         for row, line in zip([item] if is_row else as_rows(item), getattr(item, "lines", None) or _NO_LINES):
+            stamp = None if time is None else field_of(row, time)
             try:
-                seconds = math.nan if time is None else form.seconds(time, field_of(row, time))
+                is_read = type(stamp) is dt.datetime and stamp.tzinfo is not None
+                seconds = stamp.timestamp() if is_read else form.seconds(time, stamp)  # type: ignore[union-attr]
             except RowError as error:
                 yield bad_line(line, repr(row), str(error))
                 continue

@@ -31,6 +31,9 @@ def n_columns(batch: Any, position: int = 0) -> int:
 
 def bytes_per_row(batch: Any) -> int:
     """About how much memory a row takes, judged by the first."""
+    if isinstance(batch, dict):
+        texts = (column[0] for column in batch.values() if column.dtype == object and len(column))
+        return 60 * len(batch) + sum(map(sys.getsizeof, texts))
     if not isinstance(batch, list):
         return 60 * n_columns(batch)
     return 40 * len(batch[0]) + sum(map(sys.getsizeof, batch[0].values()))

@@ -172,7 +172,10 @@ class Feed:
             if math.isnan(arrival):
                 arrival = messages[-1].time if messages else self._heard
             messages.append(Message(topic, payload, retained, arrival))
-        self.pending.extend([("messages", messages)] * bool(messages))
+        if self.pending and self.pending[-1][0] == "messages":  # so that each key gets a run of rows
+            self.pending[-1][1].extend(messages)
+        elif messages:
+            self.pending.append(("messages", messages))
         if recorded.tick is not None and self._is_replay:
             self.pending.append(("tick", [recorded.tick]))
 
@@ -181,7 +184,8 @@ class Feed:
 
         A batch still takes about a tick at most, so queries are answered as soon as before.
         """
-        wanted = 0 if self.live else min(_ROWS_PER_KEY * n_keys, int(rows_per_second * TICK), _MOST_ROWS)
+        wanted = min(_ROWS_PER_KEY * n_keys, int(rows_per_second * TICK), _MOST_ROWS)
+        wanted = 0 if self.live and not self._is_replay else wanted
         self.mailbox.capacity = max(wanted, self._least_capacity)
 
     def as_work(self, kind: Any, items: Any) -> Work:

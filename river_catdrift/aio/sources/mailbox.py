@@ -18,6 +18,7 @@ from .messages import Message, as_message
 from .spool import Spool
 
 _FLAT = frozenset({str, int, float, bool, type(None)})
+_ROW_BYTES = 1 << 13  # that count as one row
 _WEIGHED = 63  # flat rows that pass between two that are weighed
 
 
@@ -107,7 +108,7 @@ class Mailbox:
 
     def _weigh(self, row: dict[Any, Any]) -> None:
         """A large row stands for those since the last that was weighed."""
-        self._added += (bytes_per_row([row]) >> 14) * (_WEIGHED + 1)
+        self._added += bytes_per_row([row]) // _ROW_BYTES * (_WEIGHED + 1)
 
     def fill(self, source: Iterable[Any]) -> None:
         """Read a source to its end, in a thread."""
@@ -211,8 +212,14 @@ def _row_copy(row: Any) -> Any:
 
 
 def _extra_weight(item: Any) -> int:
+    """A payload weighs four times its bytes, since it is also journalled and decoded."""
     if type(item) is Message:
-        return len(item.payload) >> 12
+        return len(item.payload) * 4 // _ROW_BYTES
+    if type(item) is Messages:
+        return len(item) + sum(len(message.payload) for message in item) * 4 // _ROW_BYTES
     if type(item) is dict:
-        return bytes_per_row([item]) >> 14
-    return size(item) if is_batch(item) else 0
+        return bytes_per_row([item]) // _ROW_BYTES
+    if not (is_batch(item) and (n_rows := size(item))):
+        return 0
+    is_of_rows = not isinstance(item, list) or isinstance(item[0], Mapping)
+    return n_rows * (1 + (bytes_per_row(item) // _ROW_BYTES if is_of_rows else 0))

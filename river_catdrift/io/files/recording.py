@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import json
-import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -98,7 +97,8 @@ def read_recording(lines: Lines) -> Iterator[Messages | Rejected]:
                 yield messages
                 messages = Messages()
             messages.deaf += deaf
-            messages.named |= {message.topic} if fields.get("named") else set()
+            if fields.get("named"):
+                messages.named.add(message.topic)
             if message.topic == TICK:
                 messages.tick = message.time, idle
             else:
@@ -112,12 +112,15 @@ def _fields(line: str) -> dict[str, Any]:
     if line.startswith("{"):
         if fault := fault_of(line):
             raise PayloadError(fault)
-        return dict(parse_json(line))
+        parsed: dict[str, Any] = parse_json(line)
+        return parsed
     fields = found.groupdict() if (found := _LINE.fullmatch(line)) else {}  # the payload may be binary
     return {**fields, "payload": None} if fields.get("payload") == "(null)" else fields
 
 
 def _clocks(fields: dict[str, Any]) -> tuple[list[tuple[float, float]], float]:
+    if "deaf" not in fields and "idle" not in fields:
+        return [], 0.0
     try:
         return [(float(start), float(end)) for start, end in fields.get("deaf", ())], float(
             fields.get("idle", 0)
@@ -140,6 +143,7 @@ def _message(fields: dict[str, Any]) -> Recorded:
         payload = text.encode(errors="surrogateescape")
     if type(time) is str:
         time = re.sub(r"Z(?=[-+])", "", time)  # Mosquitto 2.0 writes a Z before the offset
-    seconds = _TIMES.seconds("tst", time)
-    is_exact = type(time) is float and math.isclose(time, seconds)  # a datetime rounds to microseconds
-    return Recorded(topic, payload, bool(fields.get("retain")), time if is_exact else seconds)  # type: ignore[arg-type]
+    # Seconds since 1970 stay as they are, since a datetime would round them to microseconds.
+    if not (type(time) is float and 1e9 < time < 4e9):
+        time = _TIMES.seconds("tst", time)
+    return Recorded(topic, payload, bool(fields.get("retain")), time)

@@ -44,7 +44,7 @@ _BY_PAYLOAD = {
     "debug": ("logs", re.compile(rb"(\x1b\[[\d;]+m)?\[([EWICDV]|VV)\]\[")),  # ESPHome
     "rpc": ("commands", re.compile(rb'(?=.*"id"\s*:)(?=.*"src"\s*:).*"method"\s*:\s*"\w+\.\w', re.DOTALL)),
 }
-_AVAILABILITY = re.compile(r"(.+)/(availability|LWT|status|online|\$state|\$online)")
+_AVAILABILITY = frozenset({"availability", "LWT", "status", "online", "$state", "$online"})  # last levels
 _STATES = {"online": True, "offline": False}
 # Homie's "alert" is no word on the connection, and stays a value.
 _HOMIE = {
@@ -87,20 +87,21 @@ def availability(topic: str, payload: bytes) -> Availability | None:
     >>> availability("tele/plug/LWT", b"Offline"), availability("plant/press/status", b"jammed")
     (Availability(device='tele/plug', online=False), None)
     """
-    if len(payload) > MAX_AVAILABILITY_BYTES or not (found := _AVAILABILITY.fullmatch(topic)):
+    device, _, level = topic.rpartition("/")
+    if level not in _AVAILABILITY or not device or len(payload) > MAX_AVAILABILITY_BYTES:
         return None
     try:
         word = text_of(payload).lower()
-        if found[2] == "$state":
+        if level == "$state":
             word = _HOMIE.get(word, "")
-        elif found[2] in ("online", "$online"):  # Shelly, and Homie before version 3
-            is_theirs = found[2] == "$online" or topic.startswith("shell")
+        elif level in ("online", "$online"):  # Shelly, and Homie before version 3
+            is_theirs = level == "$online" or topic.startswith("shell")
             word = {"true": "online", "false": "offline"}.get(word, "") * is_theirs
         elif word.startswith("{") and list(fields := parse_json(word)) == ["state"]:
             word = str(fields["state"])
     except PayloadError:
         return None
-    return Availability(found[1], _STATES[word]) if word in _STATES else None
+    return Availability(device, _STATES[word]) if word in _STATES else None
 
 
 def radio_sensor(topic: str, payload: bytes) -> str | None:
