@@ -364,9 +364,11 @@ class Coordinator:
         if not (self.journalled and self.sound and self._busy):
             return False
         age, took = time.monotonic() - self._saved_at, self._saving_took
-        if not self.durable and self._client is None:
-            most = min(max(20 * self._saved_bytes, 8 << 20), MAX_JOURNAL_BYTES)
-            return self.journal.n_bytes > most or age > IDLE_SECONDS
+        if not self.durable and self._client is None:  # only a model that fails is ever replayed
+            is_worth_it = (
+                self.journal.n_bytes > max(20 * self._saved_bytes, 8 << 20) and self._busy > 100 * took
+            )
+            return is_worth_it or self.journal.n_bytes > MAX_JOURNAL_BYTES or age > IDLE_SECONDS
         # Without the user's decoder, other processes see only the snapshots.
         oldest = IDLE_SECONDS if self.config.decoder is None else max(300, 20 * took)
         is_long = self._busy > min(max(4, 20 * took), max(60, 4 * took))
