@@ -90,9 +90,14 @@ class History:
         ends = [event for event in events if isinstance(event, Recovered)]
         self.recoveries: dict[int | None, Recovered] = {e.incident: e for e in ends if e.silence is None}
         self._lapses = {(end.time, end.topic): end for end in ends if end.silence is not None}
-        # A silence is over once another row has come.
-        silences = [event for event in events if isinstance(event, Silent) and event.row >= self.n_rows - 1]
-        self.silences = list({silence.topic: silence for silence in silences}.values())
+        # A key's silence is over once another row has come. A bare topic shares its rows with the others.
+        ended = {(end.incident, end.topic) for end in self._lapses.values()}
+        latest = {event.topic: event for event in events if isinstance(event, Silent)}
+        self.silences = [
+            silence
+            for topic, silence in latest.items()
+            if (silence.row >= self.n_rows - 1 if topic is None else (silence.incident, topic) not in ended)
+        ]
         self.muted: list[tuple[Hashable, dt.datetime]] = []
         self.fates: dict[int | None, Fate] = {}
         for fate, incidents in (

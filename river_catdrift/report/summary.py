@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..evolution.wording import listed
+from ..evolution.wording import listed, short
 from .history import History
 from .style import counted, percent
 
@@ -29,7 +29,14 @@ def caveat(history: History) -> str:
 def of_model(history: History) -> list[str]:
     if not history.clusters and not history.n_drifts:
         return [f"The model has learned {counted(history.n_rows, 'row')}, and has found no states yet."]
-    return [*_states(history), *_changes(history)]
+    return [*_states(history), *_changes(history), *_silent_topics([history])]
+
+
+def _silent_topics(histories: Sequence[History]) -> list[str]:
+    topics = [short(each.topic) for history in histories for each in history.silences if each.topic]
+    names = listed(topics[:3] + [f"{len(topics) - 3:,} more"] * (len(topics) > 3))
+    subject = f"The topic {names} has" if len(topics) == 1 else f"The topics {names} have"
+    return [f"{subject} fallen silent."] * bool(topics)
 
 
 def _states(history: History) -> list[str]:
@@ -83,6 +90,6 @@ def of_keys(histories: Sequence[History]) -> list[str]:
         sentences.append("No change was found.")
     if n_routine := sum(drift.routine for history in histories for drift in history.drifts):
         sentences.append(f"Of those, {n_routine:,} {'is' if n_routine == 1 else 'are'} routine.")
-    if n_silent := sum(bool(history.silences) for history in histories):
+    if n_silent := sum(each.topic is None for history in histories for each in history.silences):
         sentences.append(f"{counted(n_silent, 'key')} {'has' if n_silent == 1 else 'have'} fallen silent.")
-    return sentences
+    return sentences + _silent_topics(histories)

@@ -14,8 +14,9 @@ from river.cluster import KMeans
 from river.compose import Discard
 from river.datasets import Phishing
 
-from river_catdrift import aio, cluster, compose, datasets, drift
+from river_catdrift import aio, cluster, compose, datasets, drift, io
 from river_catdrift.evolution import Drift, Finding, Interval, Lineage, Plot, Recovered, Silent, ValueChange
+from river_catdrift.io.files.recording import Recorded
 from river_catdrift.report import Report
 
 MODELS = [
@@ -347,3 +348,16 @@ async def test_a_service_s_report_knows_its_corrections_and_silences(tmp_path):
     assert "1 open incident and 1 silent device" in words and keys(report)[:2] == ["a", "d"]
     assert "b high severity not told" in words and "c high severity accepted" in words
     assert "All alerts are muted until" in words
+
+
+@pytest.mark.parametrize("others", [[], [("plug", b'{"on": 1}')]], ids=["alone", "among keys"])
+async def test_a_bare_topic_is_marked_for_as_long_as_it_is_silent(others):
+    feed = io.Messages()
+    for n in range(300):
+        bare = [("temp", b"20")] + [("door", b"on")] * (n < 100) + [("lamp", b"on")] * (not 100 < n < 200)
+        feed += [Recorded(topic, payload, False, MARCH + 60.0 * n) for topic, payload in bare + others]
+    async with aio.Processor(cluster.CatStream(), key="topic:auto") as processor:
+        events = [event async for event in processor.run([feed])]
+    for report in (Report(processor.models()), Report(dict(processor.models()), drifts=events)):
+        assert "1 silent device" in text(report) and "door silent" in text(report)
+        assert str(report).endswith("The topic door has fallen silent.") and "key has" not in str(report)
