@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 
 from .alerts import Alert
@@ -17,7 +17,7 @@ _LONGEST_RETRY = 30.0
 
 
 class Pacing:
-    """News is a severe change of another column than those just told, such as a leak in a storm of silences.
+    """News is a severe change of a column that isn't itself in a storm, such as a leak in a storm of silences.
 
     It never waits for a storm. Times are seconds by one steady clock.
 
@@ -29,7 +29,7 @@ class Pacing:
 
     def __init__(self) -> None:
         self._first = self._last = self._straggler = self._news = math.inf
-        self._told: dict[str, float] = {}  # when each headline was last sent
+        self._told: list[tuple[float, Counter[str]]] = []  # the latest messages' times and headlines
         self._storm_at = self._retry_at = -math.inf
         self._sent: deque[float] = deque([-math.inf] * 2 * MESSAGES_A_MINUTE, 2 * MESSAGES_A_MINUTE)
         self._silences: deque[int | None] = deque(maxlen=64)  # the incidents that have been told
@@ -41,8 +41,11 @@ class Pacing:
                 self._straggler = min(self._straggler, now)
             else:
                 self._first, self._last = min(self._first, now), now
-            if alert.kind == "high" and now > self._told.get(alert.headline, -math.inf) + STORM_LONGEST:
+            if alert.kind == "high" and sum(told[alert.headline] for _, told in self._recent(now)) < STORM:
                 self._news = min(self._news, now)
+
+    def _recent(self, now: float) -> list[tuple[float, Counter[str]]]:
+        return [(time, told) for time, told in self._told if now <= time + STORM_LONGEST]
 
     @property
     def due(self) -> float:
@@ -64,8 +67,7 @@ class Pacing:
         self.n_failures = 0
         if alerts:
             self._sent.append(now)
-            recent = {headline: time for headline, time in self._told.items() if now <= time + STORM_LONGEST}
-            self._told = recent | {alert.headline: now for alert in alerts}
+            self._told = [*self._recent(now), (now, Counter(alert.headline for alert in alerts))]
             self._storm_at = now if len(alerts) >= STORM else self._storm_at
             self._silences.extend(
                 {a.incident for a in alerts if a.kind == "silent" and a.incident is not None}

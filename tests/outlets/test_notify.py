@@ -182,8 +182,9 @@ def test_a_long_storm_is_a_message_a_minute_and_a_leak_after_it_is_prompt():
 @pytest.mark.parametrize("pause", [0.1, 2, 4])
 def test_a_leak_in_the_middle_of_a_storm_is_prompt(pause):
     storm = [(n * pause, alert("silent", n)) for n in range(int(100 / pause))]
-    leak = (40.05, alert()._replace(headline="leak changed"))
-    assert any(40.05 < time <= 43.05 for time, _ in sendings(sorted([*storm, leak])))
+    leaks = [(time, alert()._replace(headline="leak changed")) for time in (40.05, 50.05)]
+    sent = sendings(sorted([*storm, *leaks]))
+    assert all(any(start < time <= start + 3 for time, _ in sent) for start, _ in leaks)
 
 
 def test_the_stragglers_of_a_silence_are_gathered_but_hold_up_no_leak():
