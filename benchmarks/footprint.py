@@ -111,21 +111,41 @@ def load(folder: Path, source: Callable[[int, int], Iterable[Any]], n_keys: int,
     return [source.__name__.replace("_", " "), n_keys, n_keys * n_rounds, max(waits), max(spent), grown]
 
 
+LOADS = {
+    "small": (small_keys, 3000, 40),
+    "bare": (bare_topics, 1000, 10),
+    "wide": (wide_rows, 60, 70),
+    "long": (long_texts, 60, 200),
+    "unique": (unique_topics, 50_000, 1),
+}
+
+
 def main() -> None:
-    scale = 10 if arguments(__doc__).quick else 1
-    loads = [(small_keys, 3000, 40), (bare_topics, 1000, 10), (wide_rows, 60, 70), (long_texts, 60, 200)]
-    loads += [(unique_topics, 50_000, 1)]
+    options = arguments(__doc__, ["written", *LOADS])
+    scale, wanted = 10 if options.quick else 1, options.only or ["written", *LOADS]
     with (
         tempfile.TemporaryDirectory(dir=".") as name,  # /tmp may be in memory
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh,
     ):
         folder = Path(name).resolve()
-        headings = ["messages", "bytes written for each", "bytes to the disk for each"]
-        table(headings, [fresh.submit(written, folder, 300 // scale).result()])
-        table(
-            ["feed", "keys or topics", "messages", "longest wait, s", "in CPU time", "MB added at the peak"],
-            (fresh.submit(load, folder, source, n // scale, rounds).result() for source, n, rounds in loads),
-        )
+        if "written" in wanted:
+            headings = ["messages", "bytes written for each", "bytes to the disk for each"]
+            table(headings, [fresh.submit(written, folder, 300 // scale).result()])
+        if loads := [LOADS[name] for name in wanted if name in LOADS]:
+            table(
+                [
+                    "feed",
+                    "keys or topics",
+                    "messages",
+                    "longest wait, s",
+                    "in CPU time",
+                    "MB added at the peak",
+                ],
+                (
+                    fresh.submit(load, folder, source, n // scale, rounds).result()
+                    for source, n, rounds in loads
+                ),
+            )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The service: its rate by broker settings, messages lost to kill -9, and memory.
+"""The service: its rate by broker settings, a slow key's cost, messages lost to kill -9, and memory.
 
 Needs Mosquitto. Rows are a class-mix stream of the mushroom set, which has 22 attributes. The 10,000 keys
 are motion sensors of the simulated home.
@@ -21,10 +21,15 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from river_catdrift import aio, cluster, datasets
+from river_catdrift import aio, cluster, datasets, io
+from river_catdrift.aio.runtime.adapter import warm_up
+from river_catdrift.cli.process import fewer_collections
+from river_catdrift.core.table import FEWEST_ROWS
+from river_catdrift.io.files.recording import Recorded
 
 from . import peers
-from .common import arguments, load, table
+from .common import arguments, cpu_seconds, load, table
+from .footprint import reading
 from .mosquitto import LOAD_SETTINGS, Mosquitto, wait_until
 
 CATDRIFT = [sys.executable, "-c", "from river_catdrift.cli import main; main()"]
@@ -120,33 +125,87 @@ def memory(state: Path, payloads: list[bytes], n_keys: int, n_messages: int) -> 
     return [n_keys, n_messages, *seen, sum(file.stat().st_size for file in state.iterdir()) >> 20]
 
 
+def rate_table(data: Path | None, folder: Path, scale: int) -> None:
+    table(
+        ["broker settings", "MQTT", "script, messages/s", "service with --state", "ratio"],
+        mqtt_rates(folder, mushrooms(data, 25_000 // scale)),
+    )
+
+
+def slow_key_costs(folder: Path, rows: Rows, n_keys: int, batch: int) -> list[int]:
+    """CPU microseconds a message: in the service, and in the models alone. Each key sends every 10 seconds."""
+    times = [1.7e9 + 10 * n // n_keys for n in range(len(rows))]
+    messages = [
+        Recorded(f"device/{n % n_keys}", json.dumps(x).encode(), False, times[n]) for n, x in enumerate(rows)
+    ]
+    batches = [io.Messages() for _ in range(0, len(rows), batch)]
+    for n, each in enumerate(batches):
+        each += messages[n * batch : (n + 1) * batch]
+
+    async def serve() -> None:
+        options = {"key": "topic:auto", "state": tempfile.mkdtemp(dir=folder), "mailbox_size": 1}
+        async for _ in aio.Processor(cluster.CatStream(), **options).run(batches):
+            pass
+
+    def learn() -> None:
+        models = [cluster.CatStream() for _ in range(n_keys)]
+        for start in range(0, len(rows), batch):
+            for n in range(start, min(start + batch, len(rows), start + n_keys)):
+                own, model = slice(n, start + batch, n_keys), models[n % n_keys]
+                if len(rows[own]) >= FEWEST_ROWS:
+                    model.predict_learn_many(rows[own], times[own])
+                    continue
+                for x, t in zip(rows[own], times[own]):
+                    model.predict_one(x)
+                    model.learn_one(x, t)
+
+    with fewer_collections():  # as in the command
+        return [round(1e6 * cpu_seconds(work) / len(rows)) for work in (lambda: asyncio.run(serve()), learn)]
+
+
+def slow_table(data: Path | None, folder: Path, scale: int) -> None:
+    warm_up(cluster.CatStream())
+    small = [json.loads(reading(n)) for n in range(100_000 // scale)]
+    cases = [
+        ("A backlog of 20 keys, with 22 attributes", mushrooms(data, 100_000 // scale), 20, 4096),
+        ("100 keys with 3 attributes, a message of each at a time", small, 100, 100),
+        ("10 such keys, one message at a time", small[: 10_000 // scale], 10, 1),
+    ]
+    table(
+        ["slow keys", "CPU µs a message in the service with --state", "in the models alone"],
+        ([name, *slow_key_costs(folder, *case)] for name, *case in cases),
+    )
+
+
+def kill_table(data: Path | None, folder: Path, scale: int) -> None:
+    kills = max(20 // scale, 2)
+    table(["kills", "messages", "lost", "learned twice"], [[kills, *survive_kills(folder, kills, 400, 20)]])
+
+
+def memory_table(data: Path | None, folder: Path, scale: int) -> None:
+    sensor = [payload for topic, payload in datasets.Home(seed=0, with_faults=False) if "hall_m" in topic]
+    runs = [
+        ([json.dumps(row).encode() for row in some], n_keys, n_messages // scale)
+        for some, n_keys, n_messages in (
+            (mushrooms(data, 20_000), 1, 2_000_000),
+            (sensor, 10_000 // scale, 600_000),
+        )
+    ]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
+        table(
+            ["keys", "messages", "MB after a tenth", "after half", "at the end", "store, MB"],
+            (fresh.submit(memory, folder / f"keys{run[1]}", *run).result() for run in runs),
+        )
+
+
+SECTIONS = {"rates": rate_table, "slow": slow_table, "kills": kill_table, "memory": memory_table}
+
+
 def main() -> None:
-    options = arguments(__doc__)
-    scale = 50 if options.quick else 1
-    rows = mushrooms(options.data, 200_000 // scale)
-    with tempfile.TemporaryDirectory(dir=".") as name:  # /tmp may be in memory, where a sync costs nothing
-        folder = Path(name).resolve()
-        table(
-            ["broker settings", "MQTT", "script, messages/s", "service with --state", "ratio"],
-            mqtt_rates(folder, rows[: 25_000 // scale]),
-        )
-        kills = 2 if options.quick else 20
-        table(
-            ["kills", "messages", "lost", "learned twice"], [[kills, *survive_kills(folder, kills, 400, 20)]]
-        )
-        sensor = [payload for topic, payload in datasets.Home(seed=0, with_faults=False) if "hall_m" in topic]
-        runs = [
-            ([json.dumps(row).encode() for row in some], n_keys, n_messages // scale)
-            for some, n_keys, n_messages in (
-                (rows[:20_000], 1, 2_000_000),
-                (sensor, 10_000 // scale, 600_000),
-            )
-        ]
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
-            table(
-                ["keys", "messages", "MB after a tenth", "after half", "at the end", "store, MB"],
-                (fresh.submit(memory, folder / f"keys{run[1]}", *run).result() for run in runs),
-            )
+    options = arguments(__doc__, SECTIONS)
+    with tempfile.TemporaryDirectory(dir=".") as folder:  # /tmp may be in memory, where a sync costs nothing
+        for name in options.only or SECTIONS:
+            SECTIONS[name](options.data, Path(folder).resolve(), 50 if options.quick else 1)
 
 
 if __name__ == "__main__":
