@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,7 +61,17 @@ class Outcome(NamedTuple):
     repeated: int
 
 
-def survive_kills(folder: Path, kills: int, messages_per_kill: int, in_flight: int) -> Outcome:
+def subscribed(*arguments: str) -> subprocess.Popen[str]:
+    line = [*CATDRIFT, *arguments]
+    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    if not any("Subscribed" in line for line in process.stderr):
+        raise RuntimeError("the service didn't start")
+    return process
+
+
+def survive_kills(
+    folder: Path, kills: int, messages_per_kill: int, in_flight: int, start: Callable[..., Any] = subscribed
+) -> Outcome:
     """Kill the command at random moments, then count what its models have learned.
 
     Each message has a topic, and so a model, of its own. A repeat can then hide no loss.
@@ -74,14 +84,12 @@ def survive_kills(folder: Path, kills: int, messages_per_kill: int, in_flight: i
 
     @contextlib.contextmanager
     def running() -> Iterator[subprocess.Popen[str]]:
-        line = [*CATDRIFT, "run", broker.url, "--topic", "#", "--state", str(state)]
-        with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
-            try:
-                if not any("Subscribed" in line for line in process.stderr):
-                    raise RuntimeError("the service didn't start")
-                yield process
-            finally:
-                process.kill()
+        process = start("run", broker.url, "--topic", "#", "--state", str(state))
+        try:
+            yield process
+        finally:
+            process.kill()
+            process.wait()
 
     with Mosquitto(folder, "max_queued_messages 0", f"max_inflight_messages {in_flight}") as broker:
         with running():

@@ -127,11 +127,11 @@ def test_dcstream_takes_numbers_and_names_a_row_that_has_none(catdrift, folder):
     assert written()[-1] == {"x": "oops", "y": "1", "cluster": ""}
 
 
-def test_keys_and_times_are_the_same_on_workers():
+def test_keys_and_times_are_the_same_on_workers(catdrift):
     arguments = ["run", "in.csv", "--key", "device", "--time", "at", "--target", "state"]
     alone, spread = (
-        process(*arguments, "--labels", "a.csv"),
-        process(*arguments, "--labels", "b.csv", "--workers", "2"),
+        catdrift(*arguments, "--labels", "a.csv"),
+        catdrift(*arguments, "--labels", "b.csv", "--workers", "2"),
     )
     assert spread.returncode == 0, spread.stderr
     *events, summary = lines_of(alone.stdout)

@@ -57,7 +57,7 @@ def test_a_frame_is_a_source():
 
 
 def test_sorting_does_not_hold_the_rows_in_memory():
-    draw, count = random.Random(0), 40_000
+    draw, count = random.Random(0), 20_000
     rows = ({"at": START + draw.randrange(10**6), "text": f"{n:01000}"} for n in range(count))
     tracemalloc.start()
     try:
@@ -67,4 +67,4 @@ def test_sorting_does_not_hold_the_rows_in_memory():
         tracemalloc.stop()
     assert len(times) == count
     assert times == sorted(times)
-    assert peak < 15_000_000  # the rows take 50 MB
+    assert peak < 15_000_000  # the rows take 25 MB

@@ -18,7 +18,12 @@ from river_catdrift.outlets.pacing import Pacing
 SECRET = "s3cr3t-t0ken"
 
 
-async def test_a_leak_and_its_end_in_plain_words_and_local_time(house, hook, until):
+@pytest.fixture
+def no_gathering(monkeypatch):
+    monkeypatch.setattr("river_catdrift.outlets.pacing.QUIET", 0.05)
+
+
+async def test_a_leak_and_its_end_in_plain_words_and_local_time(house, hook, until, no_gathering):
     url = f"http://{hook.address}/hook?token={SECRET}"
     async with house(outlets.Notify(url, timezone="Europe/Berlin", names={"+/0x54": "Sink"})) as home:
         await home.send(["z/0x54"], 300)
@@ -54,7 +59,7 @@ async def test_a_storm_is_one_message_with_the_leak_first(house, hook, until):
 
 
 async def test_a_receiver_that_is_down_loses_nothing_and_holds_up_nobody(
-    house, hook, until, tmp_path, caplog
+    house, hook, until, tmp_path, caplog, no_gathering
 ):
     caplog.set_level(logging.INFO)
     hook.status = 500
@@ -81,7 +86,7 @@ async def test_a_receiver_that_is_down_loses_nothing_and_holds_up_nobody(
     assert (tmp_path / queue.FILE).stat().st_mode & 0o077 == 0
 
 
-async def test_a_receiver_that_comes_back_is_tried_again(house, hook, until, monkeypatch):
+async def test_a_receiver_that_comes_back_is_tried_again(house, hook, until, monkeypatch, no_gathering):
     monkeypatch.setattr(outlets.notify, "_STUCK_SECONDS", 0)
     hook.status = 503
     async with house(notify := outlets.Notify(f"json://{hook.address}")) as home:

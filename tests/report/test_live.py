@@ -25,6 +25,7 @@ def test_the_page_follows_the_feed(browser, broker, catdrift):  # noqa: F811
     def send(topics, n, leak=False):
         broker.publish((topic, json.dumps({"leak": leak, "on": 1})) for _ in range(n) for topic in topics)
 
+    page.add_init_script("{ const wait = setTimeout; setTimeout = (f, ms) => wait(f, Math.min(ms, 200)); }")
     page.goto(url)
     shows("#now", "No rows have been learned yet")
     send([SINK], 300)  # a single device gets the whole page

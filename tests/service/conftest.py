@@ -3,14 +3,15 @@ import contextlib
 import json
 import random
 import subprocess
-import sys
 import time
 
 import paho.mqtt.client as paho
 import pytest
 
 from benchmarks.mosquitto import Mosquitto, find_mosquitto, wait_until
+from benchmarks.service import CATDRIFT
 from river_catdrift import aio, cluster
+from tests.service.forked import Forked
 
 
 @pytest.fixture(scope="session")
@@ -112,13 +113,16 @@ def listen():
 
 
 class Command:
-    """`catdrift` in a process of its own."""
+    """`catdrift` in a process of its own. Only a `fresh` one starts and ends an interpreter, which takes long."""
 
-    def __init__(self, folder, arguments, **options):
+    def __init__(self, folder, arguments, fresh=False, **options):
         self._out, self._err = (folder / f"{time.time_ns()}.{name}" for name in ("out", "err"))
         with self._out.open("w") as out, self._err.open("w") as err:
-            line = [sys.executable, "-c", "from river_catdrift.cli import main; main()", *map(str, arguments)]
-            self.process = subprocess.Popen(line, stdout=out, stderr=err, **options)
+            line = list(map(str, arguments))
+            if fresh:
+                self.process = subprocess.Popen([*CATDRIFT, *line], stdout=out, stderr=err, **options)
+            else:
+                self.process = Forked(line, self._out, self._err, **options)
 
     @property
     def lines(self):

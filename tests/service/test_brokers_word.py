@@ -178,6 +178,13 @@ async def test_a_packet_that_paho_cannot_read_is_learned(serving, until, protoco
         await until(lambda: processor.rows == 1)
 
 
+@BOTH
+async def test_messages_that_come_in_one_piece_are_all_read(serving, until, protocol):
+    many = packet(b"t", b"\0" * (protocol == "5")) * 5000  # more than one read takes
+    async with mock_broker(many, protocol) as source, serving(source) as (processor, _):
+        await until(lambda: processor.rows == 5000)
+
+
 async def test_a_dead_thread_ends_the_run(broker, run):
     source = source_of(broker)
     source.connection.on_connect.append(lambda _: 1 / (source.connection.generation - 1))

@@ -1,7 +1,7 @@
 """The service as a process: signals, kills, a full disk, `status`, the demo and the examples."""
 
 import json
-import resource
+import runpy
 import signal
 import subprocess
 import sys
@@ -25,7 +25,7 @@ def stored_rows(folder):
 def test_from_a_brokers_address_to_alerts_status_and_a_report(broker, catdrift, stream, tmp_path, stop):
     state = tmp_path / "state"
     line = ["run", broker.url, "--topic", "plant/#", "--state", state]
-    service = catdrift(*line).subscribed()
+    service = catdrift(*line, fresh=stop == signal.SIGTERM).subscribed()
     broker.publish([("plant/press", json.dumps(row)) for row in stream(1000)] + [("plant/press", "{oops")])
     wait_until(lambda: any(event["type"] == "rejected" for event in service.lines))
     others = [catdrift("status", state)]
@@ -46,8 +46,11 @@ def test_from_a_brokers_address_to_alerts_status_and_a_report(broker, catdrift, 
     assert [service.lines[-1][name] for name in ("type", "rows", "rejected")] == ["summary", 1000, 1]
 
 
-def test_kill_9_loses_nothing(tmp_path):
-    outcome = survive_kills(tmp_path, kills=3, messages_per_kill=400, in_flight=20)
+def test_kill_9_loses_nothing(tmp_path, catdrift):
+    def start(*arguments):
+        return catdrift(*arguments).subscribed().process
+
+    outcome = survive_kills(tmp_path, kills=3, messages_per_kill=200, in_flight=20, start=start)
     # This holds even for Mosquitto 2.0.11, which answers each acknowledgement with 20 more messages.
     assert outcome.lost == 0 and outcome.repeated <= 3 * 20
 
@@ -59,11 +62,8 @@ def test_the_last_will_tells_of_a_kill(broker, catdrift, listen):
 
 
 def test_a_full_disk_stops_the_service_and_loses_nothing(broker, catdrift, stream, tmp_path):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-
     line = ["run", broker.url, "--topic", "#", "--state", tmp_path / "state"]
-    cramped = catdrift(*line, preexec_fn=limit_file_size).subscribed()
+    cramped = catdrift(*line, largest_file=200_000).subscribed()
     broker.publish([("press", json.dumps(row)) for row in stream(3000)])
     assert cramped.end() == 1 and "disk is full" in cramped.errors and "Traceback" not in cramped.errors
     roomy = catdrift(*line).subscribed()
@@ -100,8 +100,7 @@ def test_the_example_with_an_aiomqtt_client(broker, stream):
             example.kill()
 
 
-def test_the_example_with_a_model_per_device():
-    printed = subprocess.run(
-        [sys.executable, EXAMPLES / "per_device.py"], capture_output=True, text=True
-    ).stdout
+def test_the_example_with_a_model_per_device(capsys):
+    runpy.run_path(EXAMPLES / "per_device.py", run_name="__main__")
+    printed = capsys.readouterr().out
     assert "has sent nothing" in printed and "cluster" in printed

@@ -1,14 +1,19 @@
 """The service is private and small by default, and says when it reaches a limit."""
 
 import asyncio
+import json
 import os
 import sqlite3
 import stat
 import threading
+import tracemalloc
 
 import pytest
 
-from river_catdrift import aio, cluster
+from river_catdrift import aio, cluster, io
+from river_catdrift.aio.runtime.task import Task
+from river_catdrift.aio.sources.mailbox import Mailbox
+from river_catdrift.cli.process import fewer_collections
 from river_catdrift.core.errors import StateError
 from river_catdrift.io.store import Store
 
@@ -60,6 +65,40 @@ async def test_a_few_large_keys_keep_to_the_budget_within_one_batch(run, monkeyp
     processor, _ = await run(cluster.KModes(1), [rows], key="k")
     assert len(processor._coordinator.executor.partition.tasks) <= 3
     assert [model.n_rows for model in processor.models().values()] == [10] * 10
+
+
+async def test_the_memory_of_a_key_that_left_is_free_without_a_collection(monkeypatch):
+    monkeypatch.setattr("river_catdrift.aio.runtime.memory.BUDGET_BYTES", 8 << 20)
+    batches = ([{"k": k, "text": f"{n}{'x' * 100_000}"} for k in range(16)] for n in range(12))
+    async with aio.Processor(cluster.KModes(1), key="k", mailbox_size=1) as processor:
+        with fewer_collections():  # as in the command
+            tracemalloc.start()
+            try:
+                assert not [event async for event in processor.run(batches)]
+                peak = tracemalloc.get_traced_memory()[1]
+            finally:
+                tracemalloc.stop()
+    assert processor.rows == 16 * 12 and peak < 20 << 20  # the models hold 19 MB, and a batch 1.6
+
+
+async def test_a_batch_takes_the_keys_in_memory_before_those_on_disk(run, monkeypatch):
+    restored, restore = [], Task.restored
+    monkeypatch.setattr(Task, "restored", lambda *arguments: restored.append(1) or restore(*arguments))
+    await run(cluster.KModes(1), [[{"k": k, "a": 1} for k in range(10)]] * 6, key="k", keys_in_memory=9)
+    assert len(restored) == 5
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl", "feed.jsonl"])
+async def test_long_texts_from_a_file_fill_the_mailbox_by_their_size(tmp_path, name):
+    text = "x" * 200_000
+    line = {"rows.csv": f"1,{text}", "rows.jsonl": json.dumps({"a": text})}.get(
+        name, json.dumps({"tst": 1.7e9, "topic": "t", "payload": text})
+    )
+    (tmp_path / name).write_text("n,a\n" * name.endswith("csv") + f"{line}\n" * 10)
+    mailbox = Mailbox(200)
+    for batch in io.read_batches(tmp_path / name):
+        mailbox._add(batch)
+    assert mailbox.is_full()
 
 
 async def test_too_many_attributes_are_told_once(run):

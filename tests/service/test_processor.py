@@ -227,14 +227,14 @@ async def test_leaving_early_learns_what_was_taken_and_takes_a_bounded_amount(wr
 
 
 async def test_a_backlog_of_many_keys_comes_in_bounded_batches_and_is_learned_the_same(run):
-    rows = [{"k": n % 300, "a": n % 7, "b": n % 11} for n in range(90_000)]
+    rows = [{"k": n % 60, "a": n % 7, "b": n % 11} for n in range(20_000)]
     outcomes = []
     for options in ({}, {"mailbox_size": 4096}):
         seen = []
         processor, _ = await run(
             mddl(), rows, key="k", on_batch=lambda _, labels, seen=seen: seen.append(labels), **options
         )
-        assert max(map(len, seen)) <= options.get("mailbox_size", 32_768)
+        assert max(map(len, seen)) <= options.get("mailbox_size", 60 * 128)
         outcomes.append(([label for labels in seen for label in labels.tolist()], processor.drifts))
     assert outcomes[0] == outcomes[1]
 

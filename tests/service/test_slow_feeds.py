@@ -100,7 +100,9 @@ async def test_the_dead_device_of_a_home_is_named_within_a_day(run):
     assert late.key == dead.device and abs((late.time - dead.start).total_seconds()) < DAY
 
 
-async def test_a_live_feed_that_stops_is_reported_without_further_rows():
+async def test_a_live_feed_that_stops_is_reported_without_further_rows(monkeypatch):
+    monkeypatch.setattr("river_catdrift.drift.silence.MIN_SILENCE", 1.0)
+
     async def source():
         for _ in range(60):
             yield {"on": 1}
