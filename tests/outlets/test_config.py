@@ -40,7 +40,9 @@ def test_one_file_makes_a_monitor(broker, hook, listen, catdrift, tmp_path):
     deaf = socket.create_server(("127.0.0.1", 0))  # a receiver that never answers must not delay the end
     urls = f"json://{hook.address}/{SECRET} json://127.0.0.1:{deaf.getsockname()[1]}/{SECRET}?rto=600"
     environment = os.environ | {"CATDRIFT_NOTIFY": urls, "TZ": "Asia/Tokyo"}
-    service = catdrift("run", "--config", tmp_path / "catdrift.toml", env=environment).subscribed()
+    sooner = {"outlets.pacing.QUIET": 0.05, "outlets.notify._LAST_SECONDS": 0.3}
+    service = catdrift("run", "--config", tmp_path / "catdrift.toml", env=environment, constants=sooner)
+    service.subscribed()
     keys = ["z/a/test", "z/0x54"]
     broker.publish((key, json.dumps({"leak": n == 300, "on": 1})) for n in range(301) for key in keys)
     wait_until(lambda: hook.messages)

@@ -312,7 +312,8 @@ def test_a_trickle_is_acknowledged_late_and_yet_learned_once(start_broker, catdr
 
     broker = start_broker(f"max_inflight_messages {in_flight}")
     line = ["run", broker.url, "--topic", "#", "--state", tmp_path / "s", "--model", "mddl"]
-    service = catdrift(*line).subscribed()
+    sooner = {"aio.processor._SYNC_SECONDS": 1.2} if in_flight == 1 else {}  # the broker waits for that
+    service = catdrift(*line, constants=sooner).subscribed()
     for n in range(1, 4):
         broker.publish([("t", '{"a": 1}')])
         wait_until(lambda n=n: rows() == (n, 0))

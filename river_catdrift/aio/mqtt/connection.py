@@ -180,11 +180,11 @@ class Connection:
         with contextlib.suppress(RuntimeError):  # the loop has ended
             self._loop.call_soon_threadsafe(event.set)
 
-    def _opened(self, client: SturdyClient, _: Any, opened: Any) -> None:
+    def _opened(self, client: Any, _: Any, opened: Any) -> None:
         if isinstance(opened, socket.socket):  # acknowledgements are tiny, and the broker waits for them
             opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    def _closed(self, client: SturdyClient, *_: Any) -> None:
+    def _closed(self, client: Any, *_: Any) -> None:
         if client is self._client:
             self.generation += 1
             for callback in self.on_loss:

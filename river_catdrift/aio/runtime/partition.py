@@ -167,7 +167,7 @@ class Partition:
                     raise
                 task, own = (yield from self._rebuilt(key, earlier)), Result()
                 yield from task.learn(share, work, own, is_guarded=True)
-            if wants_labels:
+            if wants_labels and own.labels is not None:
                 labels[slice(None) if group is None else group] = own.labels
             results[key] = own
             if self.config.key is not None and self._is_storable:
