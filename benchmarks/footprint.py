@@ -114,7 +114,7 @@ def load(folder: Path, source: Callable[[int, int], Iterable[Any]], n_keys: int,
 LOADS = {
     "small": (small_keys, 3000, 40),
     "bare": (bare_topics, 1000, 10),
-    "wide": (wide_rows, 60, 70),
+    "wide": (wide_rows, 20, 40),
     "long": (long_texts, 60, 200),
     "unique": (unique_topics, 50_000, 1),
 }

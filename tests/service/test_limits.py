@@ -67,6 +67,15 @@ async def test_a_few_large_keys_keep_to_the_budget_within_one_batch(run, monkeyp
     assert [model.n_rows for model in processor.models().values()] == [10] * 10
 
 
+@pytest.mark.parametrize(("n_characters", "least", "most"), [(20_000, 0.6, 0.75), (400_000, 0.1, 0.3)])
+async def test_large_models_leave_more_room_for_a_refit(run, monkeypatch, n_characters, least, most):
+    monkeypatch.setattr("river_catdrift.aio.runtime.memory.BUDGET_BYTES", budget := 4 << 20)
+    rows = [{"k": k, "text": "x" * n_characters} for k in range(budget // n_characters)]
+    processor, _ = await run(cluster.KModes(1), [rows], key="k")
+    tasks = processor._coordinator.executor.partition.tasks.values()
+    assert least < sum(task.weight for task in tasks) / budget <= most
+
+
 async def test_the_memory_of_a_key_that_left_is_free_without_a_collection(monkeypatch):
     monkeypatch.setattr("river_catdrift.aio.runtime.memory.BUDGET_BYTES", 8 << 20)
     batches = ([{"k": k, "text": f"{n}{'x' * 100_000}"} for k in range(16)] for n in range(12))

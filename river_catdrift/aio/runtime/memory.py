@@ -6,6 +6,7 @@ import gc
 import sys
 import time
 import types
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from .batches import bytes_per_row
 from .task import Task
 
 BUDGET_BYTES = 650 << 20
-_MODELS_SHARE = 0.75  # the rest is for the batch in hand, a refit, and a model on its way to or from the disk
+# Some of it is kept free for the batch in hand, and for a refit, which takes several times its model's size.
+_LEAST_FREE, _MOST_FREE, _FREE_PER_BYTE = 0.25, 0.7, 10
 _FIRST_WEIGHING, _LONGEST_GAP = 2 << 10, 8 << 20  # bytes of input
 _SHARE_OF_TIME, _LEAST_CREDIT = 0.02, 0.002  # that weighing may take, and seconds
 _YOUNG_ROWS = 1000
@@ -28,20 +30,30 @@ class MemoryBudget:
         self._limit = limit
         self._n_keys = self._total = 0
         self._young_weight = 0
+        self._heavy: dict[Hashable, int] = {}  # the few weights that call for more than the least free room
+
+    @property
+    def _room(self) -> float:
+        """For models."""
+        free = _FREE_PER_BYTE * max(self._heavy.values()) if self._heavy else _LEAST_FREE * BUDGET_BYTES
+        return BUDGET_BYTES - min(free, _MOST_FREE * BUDGET_BYTES)
 
     @property
     def is_exceeded(self) -> bool:
         if self._limit:
             return self._n_keys > self._limit
-        return self._total > _MODELS_SHARE * BUDGET_BYTES and self._n_keys > 1
+        return self._total > self._room and self._n_keys > 1
 
     def add(self, task: Task) -> None:
         self._n_keys += 1
         self._total += task.weight
+        if _FREE_PER_BYTE * task.weight > _LEAST_FREE * BUDGET_BYTES:
+            self._heavy[task.key] = task.weight
 
     def remove(self, task: Task) -> None:
         self._n_keys -= 1
         self._total -= task.weight
+        self._heavy.pop(task.key, None)
 
     def update(self, task: Task, rows: Any, n_rows: int, seconds: float) -> None:
         """A task has learned some rows. It is weighed when its input has doubled, or it has worked for long."""
@@ -50,7 +62,7 @@ class MemoryBudget:
         n_bytes = n_rows * max(bytes_per_row(rows), 100 * len(task.latest.values))
         task.fed[1] += n_bytes
         # A first fit may double a model.
-        is_urgent = task.rows < _YOUNG_ROWS and self._total > _MODELS_SHARE * BUDGET_BYTES / 2
+        is_urgent = task.rows < _YOUNG_ROWS and self._total > self._room / 2
         task.weighing_credit += seconds * _SHARE_OF_TIME * (10 if is_urgent else 1)
         before, since, weighed, growth = task.fed
         is_due = (
@@ -65,8 +77,10 @@ class MemoryBudget:
             weight = self._young_weight = self._young_weight or _weigh(task)
         else:  # it is taken to grow as it last did
             weight = task.weight + int(growth * n_bytes)
-        self._total += weight - task.weight
-        task.weight = weight
+        if weight != task.weight:
+            self.remove(task)
+            task.weight = weight
+            self.add(task)
 
 
 def _weigh(task: Task) -> int:
