@@ -15,8 +15,9 @@ from .batches import bytes_per_row
 from .task import Task
 
 BUDGET_BYTES = 650 << 20
-# Some of it is kept free for the batch in hand, and for a refit, which takes several times its model's size.
-_LEAST_FREE, _MOST_FREE, _FREE_PER_BYTE = 0.25, 0.7, 10
+# Some of it is kept free for the batch in hand. A large model needs more, for its refits and for the gaps that
+# it leaves in the heap as it comes and goes.
+_LEAST_FREE, _MOST_FREE, _FREE_PER_BYTE = 0.25, 0.7, 20
 _FIRST_WEIGHING, _LONGEST_GAP = 2 << 10, 8 << 20  # bytes of input
 _SHARE_OF_TIME, _LEAST_CREDIT = 0.02, 0.002  # that weighing may take, and seconds
 _YOUNG_ROWS = 1000
