@@ -4,6 +4,7 @@ Needs Mosquitto. Messages are JSON rows of a class-mix stream of the mushroom se
 """
 
 import asyncio
+import dataclasses
 import json
 import math
 import pickle
@@ -20,6 +21,7 @@ from river_catdrift.aio.runtime.records import Records, routes
 from river_catdrift.aio.runtime.work import Work
 from river_catdrift.aio.sources.mailbox import Mailbox
 from river_catdrift.cli.service import dask_client
+from river_catdrift.core.table import FEWEST_ROWS
 from river_catdrift.io.store import Store
 
 from .common import arguments, cpu_seconds, table
@@ -93,11 +95,16 @@ def stage_costs(folder: Path, messages: Messages) -> tuple[dict[str, float], dic
     reader |= {"journal": in_batches(journal), "route and pack": in_batches(route)}
     store.close()
     decode = in_batches(lambda _, work: Records(config, work))
-    quick, slow = Partition(config, lambda key: None), Partition(config, lambda key: None)
+    together, alone = Partition(config, lambda key: None), Partition(config, lambda key: None)
+
+    def one_of_each_key(_: int, work: Work) -> None:
+        for start in range(0, len(work.items), N_KEYS):
+            alone.apply(dataclasses.replace(work, items=work.items[start : start + N_KEYS]))
+
     return reader, {
         "decode": decode,
-        "learn, from a quick key": in_batches(lambda _, work: quick.apply(work)) - decode,
-        "learn and test, from a slow key": in_batches(lambda _, w: slow.apply(w), 10) - decode,
+        "learn, with many rows of a key in a batch": in_batches(lambda _, w: together.apply(w), 10) - decode,
+        "learn, with one row of a key in a batch": in_batches(one_of_each_key, 10) - decode,
     }
 
 
@@ -117,8 +124,8 @@ def main() -> None:
     rows = mushrooms(options.data, 2 * BATCH if options.quick else 200_000)
     messages = [(f"device/{i % N_KEYS}", json.dumps(row).encode()) for i, row in enumerate(rows)]
 
-    alone, one, two = (rate(messages, workers) for workers in (0, 1, 2))
-    rates = {"none: one process": alone, "1": one, "2": two}
+    none, one, two = (rate(messages, workers) for workers in (0, 1, 2))
+    rates = {"none: one process": none, "1": one, "2": two}
     table(["workers", "messages/s", "times one worker"], ([k, round(r), r / one] for k, r in rates.items()))
 
     with tempfile.TemporaryDirectory() as folder:
@@ -136,12 +143,11 @@ def main() -> None:
     table(["kB a key in memory", "in the store"], [[round(in_memory / 1e3), round(on_disk / 1e3)]])
 
     print(f"An estimate, from the costs above, with cores {LOAD:.0%} busy and 4 GB of models a worker:\n")
-    decode, quick, slow = worker.values()
+    decode, together, alone = worker.values()
     sizing = []
     for devices, per_second in FLEETS:
-        # A key is tested at most once in 3 seconds, so only that share of its messages costs as a slow key's.
-        tested = min(1, devices / per_second / 3)
-        cores = per_second * (decode + tested * slow + (1 - tested) * quick) / LOAD
+        # A batch that is spread over many devices has too few rows of each to learn them together.
+        cores = per_second * (decode + (alone if devices > BATCH / FEWEST_ROWS else together)) / LOAD
         readers = math.ceil(per_second * sum(reader.values()) / LOAD)
         workers = max(math.ceil(cores), math.ceil(devices * in_memory / WORKER_BYTES))
         gigabytes = (f"{devices * size / 1e9:.2f}" for size in (in_memory, on_disk))

@@ -78,8 +78,8 @@ class Processor:
         How many rows may wait before the source is held back. By default that grows with the keys, for a
         source that is read as fast as it can be.
     keys_in_memory
-        How many keys a process holds: by default, as many as fit in 650 MB. Those unused for longest go
-        to disk, and come back when needed.
+        How many keys a process holds: by default, as many as keep it within 650 MB. Those unused for
+        longest go to disk, and come back when needed.
 
     Examples
     --------
