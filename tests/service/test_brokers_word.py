@@ -141,7 +141,7 @@ async def test_a_stolen_session_is_told(broker, serving, until, caplog, protocol
             generation = source.connection.generation
             publisher(broker, "mine")
             await until(lambda generation=generation: source.connection.generation > generation)
-            await until(lambda: "over" in caplog.text or source.listening_since)
+            await until(lambda: "over" in caplog.text or source.connection.is_up)
     assert "taken over" in caplog.text or "took over" in caplog.text
 
 
