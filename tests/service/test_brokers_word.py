@@ -141,7 +141,7 @@ async def test_a_stolen_session_is_told(broker, serving, until, caplog, protocol
             generation = source.connection.generation
             publisher(broker, "mine")
             await until(lambda generation=generation: source.connection.generation > generation)
-            await until(lambda: "over" in caplog.text or source.listening_since)
+            await until(lambda: "over" in caplog.text or source.connection.is_up)
     assert "taken over" in caplog.text or "took over" in caplog.text
 
 
@@ -176,6 +176,13 @@ def packet(topic, properties):
 async def test_a_packet_that_paho_cannot_read_is_learned(serving, until, protocol, odd):
     async with mock_broker(odd, protocol) as source, serving(source) as (processor, _):
         await until(lambda: processor.rows == 1)
+
+
+@BOTH
+async def test_messages_that_come_in_one_piece_are_all_read(serving, until, protocol):
+    many = packet(b"t", b"\0" * (protocol == "5")) * 5000  # more than one read takes
+    async with mock_broker(many, protocol) as source, serving(source) as (processor, _):
+        await until(lambda: processor.rows == 5000)
 
 
 async def test_a_dead_thread_ends_the_run(broker, run):
@@ -305,7 +312,8 @@ def test_a_trickle_is_acknowledged_late_and_yet_learned_once(start_broker, catdr
 
     broker = start_broker(f"max_inflight_messages {in_flight}")
     line = ["run", broker.url, "--topic", "#", "--state", tmp_path / "s", "--model", "mddl"]
-    service = catdrift(*line).subscribed()
+    sooner = {"aio.processor._SYNC_SECONDS": 1.2} if in_flight == 1 else {}  # the broker waits for that
+    service = catdrift(*line, constants=sooner).subscribed()
     for n in range(1, 4):
         broker.publish([("t", '{"a": 1}')])
         wait_until(lambda n=n: rows() == (n, 0))

@@ -31,9 +31,12 @@ def n_columns(batch: Any, position: int = 0) -> int:
 
 def bytes_per_row(batch: Any) -> int:
     """About how much memory a row takes, judged by the first."""
+    if isinstance(batch, dict):
+        texts = (column[0] for column in batch.values() if column.dtype == object and len(column))
+        return 60 * len(batch) + sum(map(sys.getsizeof, texts))
     if not isinstance(batch, list):
         return 60 * n_columns(batch)
-    return sum(40 + sys.getsizeof(value) for value in batch[0].values())
+    return 40 * len(batch[0]) + sum(map(sys.getsizeof, batch[0].values()))
 
 
 def take(batch: Any, positions: list[int] | slice) -> Any:
