@@ -214,3 +214,9 @@ def test_a_meter_that_runs_backwards_is_told_and_one_that_starts_over_is_not():
     assert not events_of(meter=total - during((9000, 99_000)) * total[8999])
     (told,) = events_of(meter=(steps * np.where(faults.ROW < 9000, 1, -1)).cumsum())
     assert told.row < 9010 and told.findings[0].what == "rate" and told.findings[0].after < 0
+
+
+def test_a_young_machine_s_new_mode_is_told_within_a_few_rows():
+    modes = np.append(np.tile(np.repeat(["idle", "run"], 40), 5)[:340], ["fault"] * 60)
+    (told,) = events_of(t=None, mode=modes)
+    assert told.onset == 340 and told.row < 346

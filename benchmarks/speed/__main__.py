@@ -12,7 +12,7 @@ SECTIONS = {
     "sets": tables.five_sets,
     "interfaces": tables.interfaces,
     "shapes": tables.shapes,
-    "command": command.start_up_and_kdd,
+    "command": command.against_scripts,
     "toolkit": toolkit.against_peers,
     "growth": growth.time_and_memory,
 }

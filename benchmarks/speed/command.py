@@ -120,7 +120,7 @@ class Files:
         return n_rows / _ours(path, n_rows, f"--model={method.lower()}", *told)
 
 
-def start_up_and_kdd(data: Path | None, n_rows: int) -> None:
+def against_scripts(data: Path | None, n_rows: int) -> None:
     after_river = (
         "import river.cluster, time; start = time.process_time(); "
         "from river_catdrift import cluster, drift; print(time.process_time() - start)"

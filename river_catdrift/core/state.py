@@ -148,7 +148,10 @@ def pack(root: object, names: dict[str, list[str]] | None = None) -> Any:
             return item.item()
         return "value", item  # one of the user's own, such as a date
 
-    return visit(root)
+    try:
+        return visit(root)
+    finally:
+        done.clear()  # the functions above form a cycle, which would hold all of it until it is collected
 
 
 def unpack(root: Any) -> Any:
@@ -188,7 +191,10 @@ def unpack(root: Any) -> Any:
                 return _instance(tag, build(fields))
         raise StateError(f"the stored state holds an unknown part, {item[0]!r}")
 
-    return visit(root)
+    try:
+        return visit(root)
+    finally:
+        done.clear()
 
 
 @functools.cache

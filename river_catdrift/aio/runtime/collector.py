@@ -1,28 +1,12 @@
-"""Python's garbage collector must free a model that has left, and not search thousands that stay."""
+"""Python's garbage collector must not keep searching thousands of models that stay."""
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import time
-from collections.abc import Iterator
 
 _LONG_SECONDS = 0.08
 _MOST_FREEZES = 100
-
-
-@contextlib.contextmanager
-def leaving_no_cycles() -> Iterator[None]:
-    """Free the cycles that are made inside, at the end. The collector counts objects, and not their bytes, so
-    it would leave one that holds a whole model for a long time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.collect(0)
-        if was_on:
-            gc.enable()
 
 
 class ShortCollections:

@@ -39,7 +39,6 @@ from ..config import Config
 from .adapter import Adapter, Outcome
 from .arrivals import Arrivals
 from .batches import n_columns, take
-from .collector import leaving_no_cycles
 from .commands import Command
 from .corrections import Corrections
 from .fields import covers
@@ -114,7 +113,6 @@ class Task:
         self._names: dict[int, str] = {}
 
     @classmethod
-    @leaving_no_cycles()
     def restored(cls, config: Config, key: Hashable, blob: bytes) -> Task:
         stored = from_blob(blob)
         state.require(stored, ("model", "member"), "snapshot")
@@ -140,7 +138,6 @@ class Task:
         self.corrections.settling |= dict.fromkeys(changed, self.rows + _SETTLING_ROWS)
         self.latest.keep(lambda topic: not covers(config.hidden, topic))
 
-    @leaving_no_cycles()
     def snapshot(self) -> Snapshot:
         self.stamp()
         own = state.dump({name: getattr(self, name) for name in _STORED})

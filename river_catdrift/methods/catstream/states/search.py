@@ -16,6 +16,7 @@ from .merit import Partition, merit
 from .splits import given_split
 
 _MOST_ROUNDS, _EM_STEPS = 6, 3
+_MOST_PRODUCTS = 1 << 19  # at a time, since those of all pairs of numbers could take gigabytes
 
 
 class _Tried:
@@ -111,15 +112,20 @@ def counted_once(rows: Sequence, labels: Labels) -> Layout:
     starts, is_known, places = n_rows.cumsum() - n_rows, *layout.powers[:2].take(codes, axis=1)
     means = np.add.reduceat(places, starts, axis=1) / np.maximum(np.add.reduceat(is_known, starts, axis=1), 1)
     places -= means.repeat(n_rows, axis=1) * is_known
-    products = np.array([np.einsum("an,bn->ab", own, own) for own in np.split(places, starts[1:], axis=1)])
-    spreads = np.sqrt(products.diagonal(axis1=1, axis2=2) + n_rows[:, None] * p.BIN_WIDTH**2 / 12)
-    correlations = sizes[:, None, None] * products / (spreads[:, None] * spreads[:, :, None])
-    total, squares = correlations.sum(axis=0), (correlations**2).sum(axis=0)
-    # The mean product of two different states' correlations, to which a single state adds nothing.
-    shared = np.maximum((total**2 - squares) / (sizes.sum() ** 2 - (sizes**2).sum()), 0)
-    np.fill_diagonal(shared, 0)
+    states = np.split(places, starts[1:], axis=1)
+    squared = np.add.reduceat(places**2, starts, axis=1).T
+    spreads = np.sqrt(squared + n_rows[:, None] * p.BIN_WIDTH**2 / 12)
     weights = layout.weights.copy()
-    weights[numbers] /= 1 + p.REDUNDANCY * (shared * weights[numbers]).sum(axis=1)
+    step = max(_MOST_PRODUCTS // (len(numbers) * len(states)), 1)
+    for first in range(0, len(numbers), step):
+        some = slice(first, first + step)
+        products = np.array([np.einsum("an,bn->ab", own[some], own) for own in states])
+        correlations = sizes[:, None, None] * products / (spreads[:, None] * spreads[:, some, None])
+        total, squares = correlations.sum(axis=0), (correlations**2).sum(axis=0)
+        # The mean product of two different states' correlations, to which a single state adds nothing.
+        shared = np.maximum((total**2 - squares) / (sizes.sum() ** 2 - (sizes**2).sum()), 0)
+        np.fill_diagonal(shared[:, some], 0)
+        weights[numbers[some]] /= 1 + p.REDUNDANCY * (shared * layout.weights[numbers]).sum(axis=1)
     return replace(layout, weights=weights)
 
 

@@ -107,7 +107,8 @@ class Incidents:
         self.lingering.remove(incident)
         self.left = [left for left in self.left if left is not incident]
         recovery = recovery_of(incident, columns, end)
-        incident.recover(columns, end, is_rare=incident.onset >= max(KNOWN_ROWS, 2 * (end - incident.onset)))
+        is_rare = incident.is_exceptional and incident.onset >= max(KNOWN_ROWS, 2 * (end - incident.onset))
+        incident.recover(columns, end, is_rare=is_rare)
         restart_clusters(columns, end)
         self.past.note_return(incident, end, columns.board.time_of(end))
         return [recovery]
@@ -231,14 +232,18 @@ class Incidents:
             change = Change(columns, incident.onset)
             incident.after |= change.profiles({}, incident.cover.places(columns))[1]
             incident.is_broad = change.n_moved() != 1 or len(incident.cover.names) > 4
-        is_timely = self.past.is_timely(incident)
+        is_timely = self.past.is_timely(incident, columns.board.time_of(columns.board.n_rows - 1))
         self.past.note_lasting(incident, columns.slots, columns.board.n_rows)
         self.open.remove(incident)
         # With times, a daily or weekly routine is learned as such. Without, each of its turns is a drift.
         is_learned = incident.is_routine and incident.is_in_cycle and incident.time is not None
         is_learned |= is_timely or not incident.is_exceptional
         is_widened, lead = incident.settle(columns, stop, is_learned=is_learned), incident.moves[0].attribute
-        if is_learned or incident.is_of_mixture or lead not in incident.cover.names:
+        if incident.is_of_mixture or lead not in incident.cover.names:
+            return
+        if is_learned:
+            incident.is_exceptional = False
+            self.lingering += [incident] * bool(is_timely and incident.number and not incident.is_routine)
             return
         # A regime that the stream comes back to was better known than these few rows make it.
         before = next((left for left in self.left if lead in left.cover.names), None)

@@ -78,9 +78,10 @@ def _rows_to_tell_new(head: Any, column: Any, signals: Records, table: Table, s:
             n_rows >= CONSTANT_ROWS and is_closed and is_constant
         ):
             return 1
-    # Where values stick, a run of a new one says no more than a row does.
+    # Where values stick, a run of a new one says no more than a row does, until all the others keep coming back.
+    is_open = signals[s].role == VALUE and not (is_closed and n_rare == 0 and n_rows >= CONSTANT_ROWS)
     needed = head.surprise * (1 + (signals[s].role == ABSENT)) / math.log(n_rows)
-    return int(2 + max(needed - 1, 0) * (1 + 4 * signals[s].stickiness * (signals[s].role == VALUE)))
+    return int(2 + max(needed - 1, 0) * (1 + 4 * signals[s].stickiness * is_open))
 
 
 @inlined
