@@ -158,6 +158,29 @@ async def test_a_mute_holds_for_a_while_and_for_its_column(processor):
     assert "leak" in str(alerts(await events_of(processor, pump(2500, 2520, leak="flooded")))[0])
 
 
+@pytest.mark.parametrize(("attribute", "size"), [(None, 1), (None, 200), ("leak", 7)])
+async def test_a_drift_that_outlasts_a_mute_is_told_once_when_that_ends(
+    processor, folder, run, attribute, size
+):
+    await processor.mute("pump", 3600, attribute)
+    assert alerts(await events_of(processor, pump(1500, 1520, leak="wet"))) == []
+    rows = [*pump(1520, 1600, leak="wet"), *pump(1600, 1800)]
+    batches = [rows[start : start + size] for start in range(0, len(rows), size)]
+    _, events = await run(cluster.CatStream(), batches, state=folder, **KEYED)
+    drift, recovered = alerts(events)
+    assert (drift.findings[0].attribute, drift.onset) == ("leak", 1500)
+    assert drift.time.timestamp() == MONDAY + 60 * 1499 + 3600
+    assert (recovered.type, recovered.incident) == ("recovered", drift.incident)
+
+
+async def test_ending_a_mute_tells_the_part_of_a_drift_that_it_hid(processor):
+    await processor.mute("pump", 36_000, "leak")
+    told = alerts(await events_of(processor, pump(1500, 1520, leak="wet", fan="off")))
+    await processor.mute("pump", 0, "leak")
+    told += alerts(await events_of(processor, []))
+    assert [[finding.attribute for finding in drift.findings] for drift in told] == [["fan"], ["leak"]]
+
+
 async def test_a_muted_key_tells_of_a_silence_only_if_that_outlasts_the_mute(processor):
     def other(start, stop):
         return [{"device": "other", "t": MONDAY + 60 * n, "a": 1} for n in range(start, stop)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 
 from ...core.state import stored
 from ...evolution import Drift, Event, Finding, Outlier, Recovered
@@ -27,14 +27,18 @@ class Corrections:
         The incidents that were not told, and whose ends therefore aren't either.
     settling
         By attribute, or None for the rows' times: the row until which a change of settings explains its findings.
+    deferred
+        The parts of drifts that wait for a mute to end.
     """
 
     mutes: dict[Hashable, tuple[float, float]] = dataclasses.field(default_factory=dict)
     accepted: list[Drift] = dataclasses.field(default_factory=list)
     held_back: list[int] = dataclasses.field(default_factory=list)
     settling: dict[Hashable, int] = dataclasses.field(default_factory=dict)
+    deferred: tuple[Drift, ...] = ()
 
     def accept(self, drift: Drift) -> None:
+        self.deferred = tuple(each for each in self.deferred if each.incident != drift.incident)
         self.accepted = [*self.accepted, drift][-_MOST:]
 
     def muted(self, now: float, time: float = float("-inf")) -> list[Hashable]:
@@ -50,10 +54,35 @@ class Corrections:
             return None if None in self.muted(now, time) else event
         if not isinstance(event, Drift):
             return event
-        told = self._told(event, self.muted(now, time), is_noise)
+        muted = self.muted(now, time)
+        self._defer(event, muted)
+        told = self._told(event, muted, is_noise)
         if told is None and event.incident is not None:
             self.held_back = [*self.held_back, event.incident][-_MOST:]
         return told
+
+    def overdue(
+        self, open_incidents: Collection[int], muted: list[Hashable], is_noise: Callable[[Finding], bool]
+    ) -> list[Drift]:
+        """Take what is no longer muted of the deferred drifts. Those that are over by now are never told."""
+        waiting, self.deferred, due = self.deferred, (), []
+        for drift in (each for each in waiting if each.incident in open_incidents):
+            self._defer(drift, muted)
+            if (told := self._told(drift, muted, is_noise)) is not None:
+                self.held_back = [incident for incident in self.held_back if incident != drift.incident]
+                due.append(told)
+        return due
+
+    def _defer(self, drift: Drift, muted: list[Hashable]) -> None:
+        if not muted or drift.incident is None:
+            return
+        if None not in muted:
+            findings = tuple(finding for finding in drift.findings if covers(muted, finding.attribute))
+            values = tuple(move for move in drift.values if covers(muted, move.attribute))
+            if not (findings if drift.findings else values):
+                return
+            drift = dataclasses.replace(drift, findings=findings, values=values)
+        self.deferred = (*self.deferred, drift)[-_MOST:]
 
     def _told(self, drift: Drift, muted: list[Hashable], is_noise: Callable[[Finding], bool]) -> Drift | None:
         settling = [name for name, row in self.settling.items() if drift.onset < row]

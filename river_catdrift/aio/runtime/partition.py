@@ -206,6 +206,7 @@ class Partition:
         key, task = command.key, self.find(command.key)
         common: dict[str, Any] = {"row": 0 if task is None else task.rows, "key": key, "time": moment(now)}
         event: Event = Forgotten(topic=command.subject, **common)
+        overdue: list[Event] = []
         if command.verb == "forget" and command.subject is None:
             self._remove(key)
             self.changed.pop(key, None)
@@ -221,8 +222,11 @@ class Partition:
             self._install(task).latest.forget(command.subject)
         else:
             event = self._install(task).obey(command, now)
-            result.states += [task.state()] * (self.config.states and command.verb in ("name", "accept"))
-        result.events.append((0, event))
+            if command.verb == "mute":
+                overdue = task.overdue(task.corrections.muted(now), now)
+            if self.config.states and (overdue or command.verb in ("name", "accept")):
+                result.states.append(task.state())
+        result.events += [(0, each) for each in (event, *overdue)]
 
     def replay(self, journal: Journal, only: Collection[Hashable] | None = None) -> None:
         """Bring the models, or those of `only` some keys, up to date with a journal, reporting nothing."""

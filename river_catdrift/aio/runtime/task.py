@@ -166,7 +166,19 @@ class Task:
         while start < len(positions):
             width = n_columns(share.rows, start)
             yield width > _WIDE or len(self.latest.values) > _WIDE
-            span = slice(start, start + _step_size(share, width))
+            span = slice(start, min(start + _step_size(share, width), len(positions)))
+            if self.corrections.mutes:
+                clocks = (
+                    _clocks(work, positions[i], times[i] if times else None) for i in range(start, span.stop)
+                )
+                now, time = next(clocks)
+                muted = self.corrections.muted(now, _of_data(time, work))
+                result.events += [(positions[start], drift) for drift in self.overdue(muted, time)]
+                # A step ends with a mute, so that what is open then doesn't depend on the batches.
+                for index, (now, time) in enumerate(clocks if muted else (), start + 1):
+                    if self.corrections.muted(now, _of_data(time, work)) != muted:
+                        span = slice(start, index)
+                        break
             batch = share.rows if span.stop - start >= len(positions) else take(share.rows, span)
             if share.updates:
                 batch = self._with_latest(batch, positions[span], updates, work)
@@ -196,6 +208,16 @@ class Task:
             return ()
         closed = {*self.corrections.held_back, *(drift.incident for drift in self.corrections.accepted)}
         return tuple(number for number in numbers if number not in closed)
+
+    def overdue(self, muted: list[Hashable], time: float) -> list[Event]:
+        """The drifts that have outlasted their mute, to be told at `time`."""
+        if not self.corrections.deferred:
+            return []
+        numbers = [n for model in self.adapter.ours for n in model.open_incidents]
+        return [
+            dataclasses.replace(renamed(drift, self.adapter.names), key=self.key, time=moment(time))
+            for drift in self.corrections.overdue(numbers, muted, self._is_noise)
+        ]
 
     def _times(self, share: Share, work: Work) -> tuple[list[float] | None, list[float] | None]:
         """The times that the model gets, and those of events, in which the gaps are filled."""
@@ -253,8 +275,8 @@ class Task:
         if limits := self._new_limits(self.rows + len(kept) - 1, has_grown=has_grown):
             events = events + [(len(labels) - 1, event) for event in limits]
         for index, event in events:
-            now = work.items[positions[index]][3] if work.kind == "messages" else work.time
-            if told := self._told(event, now, now if times is None else times[index], work, result):
+            now, time = _clocks(work, positions[index], times[index] if times else None)
+            if told := self._told(event, now, time, work, result):
                 result.events.append((positions[index], told))
         for earlier, (index, reason) in enumerate(rejections):
             event = share.reject(positions[index], reason)
@@ -312,7 +334,7 @@ class Task:
             )
             if is_routine and not self.config.routine:
                 return None
-            told = self.corrections.told(event, now, -math.inf if work.live else time, self._is_noise)
+            told = self.corrections.told(event, now, _of_data(time, work), self._is_noise)
             if told is None:
                 return None
             event = renamed(told, self.adapter.names)
@@ -360,6 +382,17 @@ class Task:
         time = moment(self.arrivals.last if self.arrivals.n_rows else self.heard)
         name, incidents = self._name_of(self.cluster), self.open_incidents()
         return KeyState(self.key, self.cluster, name, self.rows, self.drifts, silent, time, incidents)
+
+
+def _clocks(work: Work, position: int, time: float | None) -> tuple[float, float]:
+    """When a row arrived, and the time of its events."""
+    now = work.items[position][3] if work.kind == "messages" else work.time
+    return now, now if time is None else time
+
+
+def _of_data(time: float, work: Work) -> float:
+    """The data's own clock, as far as it can end a mute. A live feed goes by ours alone."""
+    return -math.inf if work.live else time
 
 
 def _step_size(share: Share, width: int) -> int:
