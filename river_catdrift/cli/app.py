@@ -116,6 +116,11 @@ def run(
             given,
             "is for a broker, such as mqtt://localhost:1883, not for a file",
         )
+        if given["state"] is not None and options.is_typed("source") and not options.is_typed("state"):
+            # The config's folder belongs to the config's source, and what is learned can't be taken back.
+            note = f"This is a trial, so {given['state']} stays as it is. To learn into it, pass --state."
+            click.echo(printable(note), err=True)
+            given["state"] = None
         check_outputs(source, labels=given["labels"], report=given["report"])
         from .run_file import run_file
 

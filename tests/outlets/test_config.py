@@ -100,6 +100,17 @@ def test_a_service_s_file_also_serves_a_trial_and_the_command_line_wins(capsys, 
     assert "is for a broker" in command(capsys, "run", tmp_path / "rows.csv", "--http", "80")[2]
 
 
+@pytest.mark.parametrize(
+    ("typed", "is_kept"), [(["rows.csv"], False), (["rows.csv", "--state", "live"], True), ([], True)]
+)
+def test_a_trial_learns_into_the_files_folder_only_if_told_to(capsys, tmp_path, monkeypatch, typed, is_kept):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rows.csv").write_text("door,light\nopen,on\n")
+    (tmp_path / "c.toml").write_text('source = "rows.csv"\nstate = "live"')
+    status, _, said = command(capsys, "run", *typed, "--config", "c.toml")
+    assert (status, (tmp_path / "live").exists(), "trial" in said) == (0, is_kept, not is_kept)
+
+
 async def test_settings_by_key_can_change_and_hold_in_a_replay(house, tmp_path):
     per_key = {"a": {"ignore": ["leak"]}, "+": {"arguments": {"rows_per_false_alarm": 1000}}}
     async with house(state=tmp_path) as home:
