@@ -380,7 +380,7 @@ class Processor:
             return None
         if self._recorder is not None:
             self._recorder.write(work)
-        seq = coordinator.record(work, sync=is_urgent)
+        seq = coordinator.record(work, sync=is_urgent, notes=self._recorder.notes if self._recorder else None)
         feed.hold(work.kind, items)
         if is_urgent:
             self._sync()

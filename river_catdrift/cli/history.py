@@ -4,27 +4,37 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import math
 import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+from ..io.files.recording import Messages, note_of
 from ..io.store import Store
 
 _NOTE = "files"
 
 
 class History:
-    """A file on its way into `folder`. It is learned in `draft`, a copy, which only `keep` makes real."""
+    """A file on its way into `folder`. It is learned in `draft`, a copy, which only `keep` makes real.
+
+    Attributes
+    ----------
+    n_known, n_new
+        A recording's messages that the folder learned as they were recorded, and the others.
+    """
 
     def __init__(self, path: str, folder: Path) -> None:
         self._path, self._folder = path, folder
+        self.n_known = self.n_new = 0
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
             self._store = stack.enter_context(contextlib.closing(Store(self._folder)))
             self._learned: dict[str, int] = self._store.note(_NOTE, {})  # each file's size by its digest
+            self._recorded = self._store.notes(note_of(""))
             self._size = os.path.getsize(self._path)
             sizes = sorted({self._size, *(size for size in self._learned.values() if size < self._size)})
             *starts, self._digest = _digests(self._path, sizes)
@@ -44,6 +54,21 @@ class History:
                 self._copied = draft.commands() if draft.has("commands") else {}
             self._exits = stack.pop_all()
         return self
+
+    def unlearned(self, items: Iterator[Any]) -> Iterator[Any]:
+        for item in items:
+            if isinstance(item, Messages):
+                until = self._recorded.get(note_of(item.run), -math.inf) if item.run else -math.inf
+                new = [message for message in item if not message.time <= until]
+                self.n_known += len(item) - len(new)
+                self.n_new += len(new)
+                if len(new) < len(item):
+                    item[:], item.deaf = new, []
+                if item.tick is not None and item.tick[0] <= until:
+                    item.deaf, item.tick = [], None
+                if not (item or item.tick):
+                    continue
+            yield item
 
     def keep(self) -> None:
         with contextlib.closing(Store(self.draft)) as draft:

@@ -89,6 +89,7 @@ def run_file(
                         "Workers share the keys between them, so --workers and --scheduler need a --key."
                     )
                 items = _without_topics(given.open(), exclude_topics)
+                items = history.unlearned(items) if history else items
                 run.scores = Scores(roles.target, roles.key) if roles.target is not None else None
                 client = stack.enter_context(dask_client(workers, scheduler))
                 processor = aio.Processor(
@@ -111,6 +112,12 @@ def run_file(
                 output.note(f"{labels} is incomplete: it ends after {counted(run.seen, 'row')}.")
             raise
 
+        if history and history.n_known:
+            known = f"{state} has already learned {counted(history.n_known, 'message')} of {reader.name}"
+            if not (history.n_new or signals):
+                output.note(f"{known}, and there are no others, so nothing was done.")
+                return
+            output.note(f"{known}, which were skipped.")
         rows, rejected, drifts = (now - before for now, before in zip(_counts(processor), run.before))
         if run.first_rejected and not rows:
             raise ValueError(run.nothing_learned())

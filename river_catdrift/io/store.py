@@ -246,6 +246,10 @@ class Store:
         found = list(self._query("SELECT value FROM notes WHERE name = ?", name))
         return from_blob(found[0][0]) if found else default
 
+    def notes(self, prefix: str) -> dict[str, Any]:
+        found = self._query("SELECT name, value FROM notes WHERE instr(name, ?) = 1", prefix)
+        return {name: from_blob(value) for name, value in found}
+
     def set_notes(self, **notes: object) -> None:
         # An update in place leaves the index alone, which saves a page.
         self._write(

@@ -1,6 +1,8 @@
 """Recording a feed, replaying it, and starting a service from history."""
 
+import asyncio
 import datetime as dt
+import gzip
 import json
 import shutil
 import signal
@@ -130,6 +132,25 @@ async def test_the_processor_learns_all_that_it_is_given(run, tmp_path):
     for total in (50, 100):
         processor, _ = await run(cluster.CatStream(), io.read_batches(file), state=tmp_path / "state")
         assert processor.rows == total
+
+
+def test_a_folder_learns_only_those_messages_of_a_recording_that_it_lacks(run, command, tmp_path):
+    live, backup, file = tmp_path / "live", tmp_path / "backup", tmp_path / "feed.jsonl"
+
+    def serve(n):
+        feed = [("pump", {"on": 1})] * n
+        asyncio.run(run(cluster.CatStream(), feed, key="topic:auto", state=live, record=file))
+
+    serve(50)
+    shutil.copytree(live, backup)
+    serve(20)
+    packed = tmp_path / "rotated.jsonl.gz"
+    packed.write_bytes(gzip.compress(file.read_bytes().split(b"\n", 5)[-1]))
+    assert "nothing was done" in command("run", packed, "--state", live)[2]
+    for folder, said in ((live, "70 messages"), (backup, "50 messages"), (tmp_path / "new", "Kept")):
+        status, _, notes = command("run", file, "--state", folder)
+        with aio.StoredModels(folder) as stored:
+            assert (status, stored.progress.rows, said in notes) == (0, 70, True)
 
 
 async def test_a_file_that_is_no_recording_is_not_added_to(run, tmp_path):

@@ -203,9 +203,11 @@ class Coordinator:
         work.outages = self._past.outages
         return work
 
-    def record(self, work: Work, *, sync: bool, command: int | None = None) -> int:
+    def record(
+        self, work: Work, *, sync: bool, command: int | None = None, notes: dict[str, float] | None = None
+    ) -> int:
         """Put work in the journal, and return its number. Unless `sync`, it is safe from a crash but not yet from
-        a power cut. A `command` that was left in the store is taken out in the same step."""
+        a power cut. A `command` that was left in the store is taken out in the same step, and `notes` are set."""
         self.sound = False
         if not self.journalled:
             return self.progress.seq + 1
@@ -213,6 +215,8 @@ class Coordinator:
             seq = self.journal.append(work)
             if command is not None:
                 self.store.end_command(command)
+            if notes and self.durable:
+                self.store.set_notes(**notes)
             if sync and self.durable and command is None and work.has_rows:
                 self._note_synced()
         if self.durable and not sync:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import os
+import secrets
 from pathlib import Path
 from typing import IO
 
 from ...io import payloads
-from ...io.files.recording import TICK, Recorded, as_line
+from ...io.files.recording import TICK, Recorded, as_line, note_of
 from ..runtime.work import Work
 
 
@@ -20,9 +21,16 @@ class Recorder:
         if self._path.suffix.lower() in (".gz", ".bz2", ".xz", ".zst", ".zip"):
             raise ValueError(f"a recording is plain JSON Lines, so name it .jsonl, not {self._path.name}")
         self._file: IO[bytes] | None = None
-        self._told_until = -math.inf
+        self._told_until = self._latest = -math.inf
+        self._run = ""
+
+    @property
+    def notes(self) -> dict[str, float]:
+        """What a state folder must keep with its journal, to know these messages again."""
+        return {note_of(self._run): self._latest}
 
     def open(self) -> None:
+        self._run, self._latest = secrets.token_hex(6), -math.inf
         self._file = open(self._path, "a+b", 0, opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
         if not self._file.seekable() or not (size := self._file.seek(0, os.SEEK_END)):
             return
@@ -44,10 +52,14 @@ class Recorder:
             return
         deaf = [outage for outage in work.outages if outage[1] > self._told_until]
         self._told_until = max([self._told_until, *(end for _, end in deaf)])
-        lines = [as_line(Recorded(TICK, b"", False, work.time), deaf=deaf, idle=work.idle)] * (not work.items)
+        tick = Recorded(TICK, b"", False, work.time)
+        lines = [] if work.items else [as_line(tick, deaf=deaf, idle=work.idle, run=self._run)]
         for message in work.items:
             is_named = payloads.left_out(*message[:2]) is not None
-            lines.append(as_line(Recorded(*message), deaf=() if lines else deaf, named=is_named))
+            lines.append(
+                as_line(Recorded(*message), deaf=() if lines else deaf, named=is_named, run=self._run)
+            )
+            self._latest = max(self._latest, message[3])
         rest = memoryview("".join(lines).encode())
         try:
             while rest:

@@ -45,6 +45,8 @@ class Messages(list[Recorded]):
         Topics that were data, whatever they look like, because the recorder had subscribed to them by name.
     tick
         A time after these at which the recorder looked for silences, and for how long nothing had come.
+    run
+        The id of the recorder's run, by which a state folder knows the messages that it learned then.
     """
 
     def __init__(self) -> None:
@@ -52,6 +54,7 @@ class Messages(list[Recorded]):
         self.deaf: list[tuple[float, float]] = []
         self.named: set[str] = set()
         self.tick: tuple[float, float] | None = None
+        self.run: str | None = None
 
 
 def as_line(message: Recorded, **more: Any) -> str:
@@ -63,6 +66,11 @@ def as_line(message: Recorded, **more: Any) -> str:
     except UnicodeDecodeError:
         fields["base64"] = base64.b64encode(payload).decode()
     return json.dumps(fields | {name: value for name, value in more.items() if value}) + "\n"
+
+
+def note_of(run: str) -> str:
+    """The name of a state folder's note of the latest arrival that it has from a recorder's run."""
+    return f"recorded {run}"
 
 
 def is_recording(sample: Sequence[str]) -> bool:
@@ -93,9 +101,11 @@ def read_recording(lines: Lines) -> Iterator[Messages | Rejected]:
                 yield bad_line(number, line, str(error))
                 messages = Messages()
                 continue
-            if (deaf and messages) or messages.tick:
+            run = fields.get("run") if type(fields.get("run")) is str else None
+            if (messages and (deaf or run != messages.run)) or messages.tick:
                 yield messages
                 messages = Messages()
+            messages.run = run
             messages.deaf += deaf
             if fields.get("named"):
                 messages.named.add(message.topic)
