@@ -375,3 +375,37 @@ def test_a_parquet_file_that_is_too_large_is_not_called_damaged(tmp_path, monkey
     monkeypatch.setattr(pq, "ParquetFile", functools.partial(pq.ParquetFile, thrift_container_size_limit=10))
     with pytest.raises(io.FileError, match="too large"):
         list(io.read_batches(tmp_path / "wide.parquet"))
+
+
+USAGE = "room,kwh\n" + "hall,2.5\nloft,4\nhall,\n" * 10
+
+
+@pytest.mark.parametrize("last", ["Total,65", "Summe,65.1\n,\n", ",65", "合計,65\n"])
+def test_a_last_row_of_totals_is_reported_and_left_out(read, last):
+    assert read(USAGE + last) == (read(USAGE)[0], {32: "it holds the totals of the rows above"})
+
+
+@pytest.mark.parametrize("last", ["Total,4", "attic,900", "hall,65", "08:00,65", "attic,65\nhall,3"])
+def test_a_row_that_may_be_data_is_not_taken_for_totals(read, last):
+    rows, bad = read(USAGE + last)
+    assert (len(rows), bad) == (30 + len(last.splitlines()), {})
+
+
+def test_totals_are_known_across_blocks(read):
+    rows, bad = read("n,kwh\n" + "".join(f"{n},2\n" for n in range(150_000)) + "Total,300000\n")
+    assert (len(rows), rows[-1], list(bad)) == (150_000, {"n": 149_999, "kwh": 2}, [150_002])
+
+
+@pytest.mark.parametrize(
+    ("start", "name", "n_rows", "said"),
+    [
+        ("Door log\n\nstate\n", "state", 40, "line 1 for a title"),
+        ("# Door log\n# March\nstate\n", "state", 40, "line 1 for a title"),
+        ("door state\nstarting\n", "door state", 41, "--header-line 2"),
+        ("state\n\n", "state", 40, ""),
+    ],
+)
+def test_a_title_above_one_column_is_skipped_only_if_it_is_set_apart(read, caplog, start, name, n_rows, said):
+    rows, _ = read(start + "open\nshut\n" * 20)
+    assert (list(rows[0]), len(rows)) == ([name], n_rows)
+    assert said in caplog.text and ("title" in caplog.text) == bool(said)

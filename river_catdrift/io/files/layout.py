@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import itertools
+import logging
 import re
 import statistics
 from collections import Counter
@@ -16,6 +17,7 @@ from .batches import FileError
 from .cells import MISSING, marks_of
 from .text import fault_of
 
+_log = logging.getLogger(__name__)
 SAMPLE_LINES = 1000
 MAX_RECORD_LINES = 1000
 _SAMPLE_CHARACTERS = 100_000
@@ -51,6 +53,7 @@ class Layout:
     decimal: str | None  # None until a number has shown it
     header_may_repeat: bool  # as it does in joined files, unless a row could look the same
     units: list[Record]  # the lines under the header that describe the columns
+    usual_cells: set[str]  # those that the first rows have more than once
 
 
 def parse(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
@@ -107,6 +110,7 @@ def find_layout(
         best.check_single_column()
     if header_line is None:
         best.check_header()
+        best.tell_of_title()
     elif not best.body and not best.header.cells:
         raise FileError(f"it has no line {header_line} to take the header from")
     names = [name or f"column_{position}" for position, name in enumerate(best.names, 1)]
@@ -117,7 +121,9 @@ def find_layout(
         )
     decimal = decimal or decimal_mark(((row.start + 1, row.cells) for row in best.rows), best.separator)
     may_repeat = len(names) > 1 and not _counts_up(names) and best.names_like_data() < len(names)
-    return Layout(best.separator, names, best.header, decimal, may_repeat, best.units())
+    cells = Counter(cell.strip() for row in best.rows for cell in row.cells)
+    usual = {cell for cell, count in cells.items() if count > 1}
+    return Layout(best.separator, names, best.header, decimal, may_repeat, best.units(), usual)
 
 
 class _Reading:
@@ -137,6 +143,8 @@ class _Reading:
         }
         if header_line == 0 or not found:
             self.header = Record(0, 0, [""] * self.width)
+        elif header_line is None and (header := self._header_of_one_column(found)):
+            self.header = header
         else:
             self.header = next((r for r in found if header_line or not self._is_title(r)), found[0])
         self.names = [cell.strip() for cell in self.header.cells]
@@ -162,6 +170,29 @@ class _Reading:
         stands_apart = not "".join(self.sample[record.end : record.end + 1]).strip(f" {self.separator}")
         is_comment = record.cells[0].startswith("#")
         return (stands_apart or is_comment) and record.filled < len(self.used) - (not record.cells[0].strip())
+
+    def _header_of_one_column(self, found: list[Record]) -> Record | None:
+        """The line under a title. That is as wide as any other line, so only a gap or a # gives it away."""
+        if self.width != 1:
+            return None
+        pairs = enumerate(itertools.pairwise(found))
+        first = next((n for n, (a, b) in pairs if a.end == b.start and not a.cells[0].startswith("#")), 0)
+        return found[first] if first and _is_name_of(found[first], found[first + 1 :]) else None
+
+    def tell_of_title(self) -> None:
+        """In one column, a header under a title and a first row that never comes again look alike."""
+        if len(self.names) > 1 or not self.body:
+            return
+        if above := [n for n, line in enumerate(self.sample[: self.header.start], 1) if line.strip()]:
+            _log.warning(
+                "Taking line %d for a title, and %r for the header. If that is a row, pass --header-line %d.",
+                *(above[0], self.names[0], above[0]),
+            )
+        elif _is_name_of(self.body[0], self.body[1:]) and not self.units():
+            _log.warning(
+                "Taking %r for the header. If that is a title above %r, pass --header-line %d.",
+                *(self.names[0], self.body[0].cells[0], self.body[0].start + 1),
+            )
 
     def units(self) -> list[Record]:
         """The first rows, if they have words that no other row has, and above the columns of numbers too."""
@@ -248,6 +279,14 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], separator: str) -> str |
 def _are_numbers(column: Sequence[str]) -> bool:
     filled = [cell for cell in column[:50] if cell not in MISSING]
     return bool(filled) and all(map(marks_of, filled))
+
+
+def _is_name_of(record: Record, rows: list[Record]) -> bool:
+    """Whether a lone cell is a word above numbers, or above values that all repeat while it doesn't."""
+    name, column = record.cells[0].strip(), [row.cells[0].strip() for row in rows]
+    if len(column) < 2 or marks_of(name) or name.lower() in _NO_READING or name in column:
+        return False
+    return _are_numbers(column) or min(Counter(column).values()) > 1
 
 
 def _counts_up(names: list[str]) -> bool:

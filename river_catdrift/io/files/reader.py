@@ -31,6 +31,7 @@ from .parquet import read_parquet
 from .pattern import compiled, read_pattern
 from .recording import Messages, is_recording, read_recording
 from .text import BLOCK_CHARACTERS, Closed, Lines, decoded, fault_of
+from .totals import without_totals
 from .workbook import sheet_as_csv
 
 _log = logging.getLogger(__name__)
@@ -144,7 +145,7 @@ class Reader:
             layout = find_layout(lines.ahead, **self._layout)
             if len(layout.names) == 1 and self._layout["separator"] is None:
                 _log.warning("Reading %s as one column. If it has more, name its --separator.", self.name)
-            yield from read_csv(lines, layout, Cells(self._as_names))
+            yield from without_totals(read_csv(lines, layout, Cells(self._as_names)), layout)
 
     def _chunks(self) -> Iterator[bytes]:
         """The file's bytes, unpacked. This runs on the read-ahead thread, since even opening a pipe waits."""
