@@ -52,6 +52,8 @@ class ClusterEvent(Event):
 @stored("born")
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Born(ClusterEvent):
+    """A new cluster was found."""
+
     type: ClassVar[str] = "born"
 
     def __str__(self) -> str:
@@ -85,6 +87,8 @@ class Merged(ClusterEvent):
 @stored("dormant")
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Dormant(ClusterEvent):
+    """Rows have stopped arriving in a cluster."""
+
     type: ClassVar[str] = "dormant"
 
     def __str__(self) -> str:
@@ -94,6 +98,8 @@ class Dormant(ClusterEvent):
 @stored("returned")
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Returned(ClusterEvent):
+    """Rows arrive again in a cluster that was dormant."""
+
     type: ClassVar[str] = "returned"
 
     def __str__(self) -> str:

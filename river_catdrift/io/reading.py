@@ -51,10 +51,12 @@ def read_batches(
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "rooms.csv"
-    >>> _ = path.write_text("room;degrees\\nhall;21,5\\nloft\\ncellar;?\\n")
-    >>> for item in read_batches(path):
-    ...     print(item)
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "rooms.csv")
+    ...     _ = path.write_text("room;degrees\\nhall;21,5\\nloft\\ncellar;?\\n")
+    ...     for item in read_batches(path):
+    ...         print(item)
     Rejected line 3: it has 1 cell, and the header has 2.
     {'room': array(['hall', 'cellar'], dtype=object), 'degrees': array([21.5,  nan])}
     """
