@@ -23,6 +23,7 @@ from .pairs import broken_pair
 from .past import Past
 from .together import have_shares_moved
 
+_FEW_COLUMNS = 4  # among more, a mixture may move though only one of them shows it
 _REMEMBERED = 4  # regimes that were left
 _LINGERING_CHECK = 64  # rows
 _COMING_BACK = 2.0  # log odds, from which it is worth waiting for a recovery
@@ -231,7 +232,7 @@ class Incidents:
         if stop is None:
             change = Change(columns, incident.onset)
             incident.after |= change.profiles({}, incident.cover.places(columns))[1]
-            incident.is_broad = change.n_moved() != 1 or len(incident.cover.names) > 4
+            incident.is_broad = change.n_moved() != 1 or len(incident.cover.names) > _FEW_COLUMNS
         is_timely = self.past.is_timely(incident, columns.board.time_of(columns.board.n_rows - 1))
         self.past.note_lasting(incident, columns.slots, columns.board.n_rows)
         self.open.remove(incident)
@@ -242,6 +243,8 @@ class Incidents:
         if incident.is_of_mixture or lead not in incident.cover.names:
             return
         if is_learned:
+            # What these columns knew before their earlier changes lacks the cycle, so there is no way back to it.
+            self.left = [left for left in self.left if set(left.cover.names).isdisjoint(incident.cover.names)]
             incident.is_exceptional = False
             self.lingering += [incident] * bool(is_timely and incident.number and not incident.is_routine)
             return

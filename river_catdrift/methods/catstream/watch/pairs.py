@@ -42,7 +42,7 @@ class _Pairs:
     def plainest(self, weights: NDArray[np.float64] | float = 1.0) -> tuple[int, int]:
         """The clearest pair. That a value no longer goes with another is plainer than the mirror image."""
         ranks = self.scores * np.where(self.after < self.before, 1.5, 1) * weights
-        return divmod(int(ranks.argmax()), ranks.shape[1])
+        return divmod(int(ranks.argmax()), len(self.owners))
 
     def breadth(self) -> float:
         """How far the suspects have broken with all other columns together."""

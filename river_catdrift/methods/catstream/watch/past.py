@@ -101,10 +101,10 @@ class Past:
     def is_timely(self, incident: Incident, now: float | None) -> bool:
         """Whether the leading column took a turn at this time yesterday, and another since.
 
-        For a change of half a day or more, as a weekend is, any column's turn a week ago will do.
+        For a change of many hours, as a weekend is, any column's turn a week ago will do.
         """
         days = [visit.time for visit in self._visits_of(incident) if visit.onset and not visit.is_brief]
-        weeks = [turn.time for turn in self.turns if _between(incident.time, now) >= _DAY / 2]
+        weeks = [turn.time for turn in self.turns if _between(incident.time, now) >= _DAY / 3]
         return any(
             abs(_between(time, incident.time) - period) <= _PUNCTUAL
             for times, period in ((days, _DAY), (weeks, _WEEK))
