@@ -196,7 +196,7 @@ def memory_table(data: Path | None, folder: Path, scale: int) -> None:
         ([json.dumps(row).encode() for row in some], n_keys, n_messages // scale)
         for some, n_keys, n_messages in (
             (mushrooms(data, 20_000), 1, 2_000_000),
-            (sensor, 3000 // scale, 180_000),
+            (sensor, 2000 // scale, 120_000),
         )
     ]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
