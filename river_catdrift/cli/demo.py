@@ -59,7 +59,7 @@ class _Demo:
         note, loop = self._output.note, asyncio.get_running_loop()
         note(
             f"A simulated home has six devices. The monitor is told nothing about them, and first sees "
-            f"{story.CALM_DAYS} ordinary days. The very first run compiles for about 20 seconds."
+            f"{story.CALM_DAYS} ordinary days. The very first run compiles for about 30 seconds."
         )
         yield self._until(story.EVENTFUL_DAY)
         await self._caught_up()
