@@ -43,13 +43,6 @@ class Attribute:
     def n_codes(self) -> int:
         return FIRST_CATEGORY + len(self.tokens) + len(self.edges) + (len(self.edges) > 0)
 
-    def encode(self, tokens: Tokens, first: int) -> Codes:
-        """The codes, if this attribute's begin at `first`."""
-        tokens, codes = np.array(tokens)[:, None], np.empty((len(tokens), 1), np.int32)
-        plan = np.array([[0, first, 0, len(self.tokens), 0, len(self.edges)]])
-        _encode(tokens, as_floats(tokens), plan, self.tokens, self.edges, codes)
-        return codes[:, 0]
-
     def code_values(self) -> list[Any]:
         if not len(self.spans):
             return [None, OTHER_VALUE, *self.values]
@@ -140,9 +133,7 @@ class Codebook:
         return name in self._skipped
 
     def encode(self, name: Hashable, tokens: Tokens) -> Codes:
-        if place := self.find(name):
-            return place[0].encode(tokens, place[1])
-        return np.where((tokens == MISSING) | self.skips(name), SKIPPED, NEW_ATTRIBUTE).astype(np.int32)
+        return self.encode_rows(np.array(tokens)[:, None], {0: name})[:, 0]
 
     def encode_rows(self, tokens: Tokens, names: Mapping[int, Hashable]) -> Codes:
         """The codes of some columns of stored rows, which have these `names`."""

@@ -122,6 +122,9 @@ class Adapter:
             vars(part).update(fields)
         self._find_ours()
 
+    def open_incidents(self) -> list[int]:
+        return [number for model in self.ours for number in model.open_incidents]
+
     def predict(self, x: Any) -> int:
         if not self.predicts:
             return -1

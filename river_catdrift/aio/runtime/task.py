@@ -201,7 +201,7 @@ class Task:
 
     def open_incidents(self) -> tuple[int, ...]:
         """Those of the drifts that were told, and are neither over, nor the new normal, nor accepted."""
-        if not (numbers := [n for model in self.adapter.ours for n in model.open_incidents]):
+        if not (numbers := self.adapter.open_incidents()):
             return ()
         closed = {*self.corrections.held_back, *(drift.incident for drift in self.corrections.accepted)}
         return tuple(number for number in numbers if number not in closed)
@@ -210,10 +210,9 @@ class Task:
         """The drifts that have outlasted their mute, to be told at `time`."""
         if not self.corrections.deferred:
             return []
-        numbers = [n for model in self.adapter.ours for n in model.open_incidents]
         return [
             dataclasses.replace(renamed(drift, self.adapter.names), key=self.key, time=moment(time))
-            for drift in self.corrections.overdue(numbers, muted, self._is_noise)
+            for drift in self.corrections.overdue(self.adapter.open_incidents(), muted, self._is_noise)
         ]
 
     def _times(self, share: Share, work: Work) -> tuple[list[float] | None, list[float] | None]:

@@ -12,6 +12,7 @@ from ....core.codebook import Codes
 from ....core.compiled import compiled, inner
 from ....core.counts import Floats
 from ....core.tokens import as_floats
+from ..watch.chance import student_bar
 from .tally import Tally
 
 _FOLLOWED = 8  # of a column's most common values show how its rows depend on each other
@@ -83,8 +84,8 @@ def _of_long_swings(powers: Floats, length: float) -> float:
 
 @inner
 def _doubt(degrees: float) -> float:
-    """Student's squared t over the squared z that is as unlikely, by Wallace's approximation."""
-    return degrees * math.expm1(_BAR / (degrees - 0.5)) / _BAR
+    """Student's squared t over the squared z that is as unlikely."""
+    return student_bar(_BAR, degrees, math.inf) / _BAR
 
 
 @inner

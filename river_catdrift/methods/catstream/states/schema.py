@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ....core.codebook import FIRST_CODE, OTHER, Attribute, Codebook
+from ....core.codebook import FIRST_CODE, Attribute, Codebook
 from ....core.counts import Floats, distinct
 from ....core.encoder import Encoder
 from ....core.state import stored
@@ -54,7 +54,7 @@ class Schema:
             if (n_present := np.count_nonzero(is_present := column != MISSING)) < 2:
                 continue
             column = column[present := is_present if n_present < len(column) else slice(None)]
-            if known and _is_settled(known[0], column):
+            if known and _is_settled(old, known[0], column):
                 found[name] = known[0], None
                 continue
             numbers = Numbers(column, runs[present], weights[present])
@@ -100,10 +100,10 @@ def _categories(column: Tokens) -> Tokens:
     return tokens[(counts > 1) & (ranks < p.MOST_CATEGORIES)]
 
 
-def _is_settled(attribute: Attribute, column: Tokens) -> bool:
+def _is_settled(codebook: Codebook, attribute: Attribute, column: Tokens) -> bool:
     """Whether it has a few categories, and the column has no others. Most columns need no more thought."""
     is_few = not len(attribute.edges) and len(attribute.tokens) < p.FEW_STEPS
-    return is_few and not (attribute.encode(column, FIRST_CODE) == FIRST_CODE + OTHER).any()
+    return is_few and codebook.unspelled_code(attribute.name) not in codebook.encode(attribute.name, column)
 
 
 def _is_measured(numbers: Numbers) -> bool:

@@ -60,7 +60,6 @@ class Incident:
     is_exceptional: bool = True  # if it is brief, it is kept out of what is usual
     is_clear: bool = False  # it passed the bar by far, or its columns are so steady that the bar is sure
     is_of_mixture: bool = False  # the clusters' shares moved, and took the columns with them
-    is_broad: bool = True  # and more than one of those shows it
     is_stirring: bool = False  # and they have moved again
     first: int = 0  # the row that names its regime
     before: Profile = field(default_factory=dict)
@@ -180,11 +179,11 @@ class Incident:
         else:
             learn(columns, saved.sources, self.onset)
 
-    def settle(self, columns: Columns, stop: int | None, *, is_learned: bool) -> bool:
+    def settle(self, columns: Columns, stop: int | None, *, is_learned: bool, is_broad: bool) -> bool:
         """Make this, up to the row `stop`, the new normal.
 
         A column moves to its new level if it has one, and else widens its range. Returns whether the leading one
-        only did that, so that no alarm would tell of its way back.
+        only did that, so that no alarm would tell of its way back. A mixture's columns all move, if it `is_broad`.
         """
         board = columns.board
         start = max(self.onset, min(self.row + 1, (stop or board.n_rows) - LASTING // 2), board.oldest)
@@ -192,7 +191,7 @@ class Incident:
             start = max(min(start, (3 * self.onset + self.row) // 4), board.oldest)
         saved = self.cover.lift(columns, self.onset, start)
         has_moved = np.full(len(saved.columns), not is_learned)
-        if not is_learned and not (self.is_of_mixture and self.is_broad):
+        if not is_learned and not (self.is_of_mixture and is_broad):
             away = [
                 at
                 for at in range(len(saved.columns))
@@ -245,9 +244,8 @@ class Incident:
         middle, roles = (start + board.n_rows) // 2, some.signals["role"]
         usual, n_rows = some.table[[MEAN_NOW, ROWS]].astype(float)
         now, briefly = board.trace(some, middle).mean(axis=0, dtype=float), by_length(some.table)[0]
-        gaps = np.abs(now - usual) * (
-            (now < briefly[LOW]) | (now > briefly[HIGH])
-        )  # else it has been there before
+        is_unvisited = (now < briefly[LOW]) | (now > briefly[HIGH])
+        gaps = np.abs(now - usual) * is_unvisited
         spreads = np.sqrt(list(map(row_variance, some.signals, usual, n_rows)))
         # A value that comes for long spells may just be having a longer one.
         may_break = (roles != ODD) & ((roles != VALUE) | (usual == 0))
@@ -258,4 +256,5 @@ class Incident:
             is_away |= (swings <= INDEPENDENT) & ~self._look_usual(
                 columns, saved, max(self.onset, board.oldest)
             )
-        return is_away & (is_clean_break | ((swings <= STEADY_ROWS) & (not self._glides(columns))))  # type: ignore[no-any-return]
+        is_steady = is_away & ~is_clean_break & (swings <= STEADY_ROWS)
+        return (is_away & is_clean_break) | (is_steady & (is_steady.any() and not self._glides(columns)))  # type: ignore[no-any-return]

@@ -228,18 +228,19 @@ class Incidents:
         return events
 
     def _settle(self, incident: Incident, stop: int | None = None) -> None:
-        columns = self.columns
+        columns, is_broad = self.columns, True
         if stop is None:
             change = Change(columns, incident.onset)
             incident.after |= change.profiles({}, incident.cover.places(columns))[1]
-            incident.is_broad = change.n_moved() != 1 or len(incident.cover.names) > _FEW_COLUMNS
+            is_broad = change.n_moved() != 1 or len(incident.cover.names) > _FEW_COLUMNS
         is_timely = self.past.is_timely(incident, columns.board.time_of(columns.board.n_rows - 1))
         self.past.note_lasting(incident, columns.slots, columns.board.n_rows)
         self.open.remove(incident)
         # With times, a daily or weekly routine is learned as such. Without, each of its turns is a drift.
         is_learned = incident.is_routine and incident.is_in_cycle and incident.time is not None
         is_learned |= is_timely or not incident.is_exceptional
-        is_widened, lead = incident.settle(columns, stop, is_learned=is_learned), incident.moves[0].attribute
+        is_widened = incident.settle(columns, stop, is_learned=is_learned, is_broad=is_broad)
+        lead = incident.moves[0].attribute
         if incident.is_of_mixture or lead not in incident.cover.names:
             return
         if is_learned:
